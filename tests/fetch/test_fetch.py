@@ -7,7 +7,7 @@ import pytest
 from support.model import call
 
 from dsh_ask import ask
-from dsh_ask.net.connection import Limits
+from dsh_ask.net.connection import DownloadLimits
 
 PDF = b"""%PDF-1.4
 1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj
@@ -57,7 +57,7 @@ def test_what_cannot_be_read_says_why(fetch, site):
 
 
 def test_size_and_time_are_bounded(fetch, site, monkeypatch):
-    monkeypatch.setattr("dsh_ask.plugins.web.fetch._LIMITS", Limits(size=1 << 20, seconds=2))
+    monkeypatch.setattr("dsh_ask.plugins.web.fetch._LIMITS", DownloadLimits(size=1 << 20, seconds=2))
     *large, slow = fetch(
         site.serve("/endless", itertools.repeat(b"x" * 65_536)),
         site.serve("/bomb", gzip.compress(b"x" * 20_000_000), content_encoding="gzip"),

@@ -28,7 +28,7 @@ from dsh_ask.core.paths import PACKAGE
 from dsh_ask.core.routes import Request
 from dsh_ask.llm import embedded
 from dsh_ask.llm.embedded import files, processes, prompt
-from dsh_ask.llm.embedded.messages import Failed, Finished, Job, Words
+from dsh_ask.llm.embedded.messages import Failed, Finished, Generation, Words
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTION = "What is the capital of France?"
@@ -213,7 +213,7 @@ def test_a_call_is_held_to_its_schema(ready, weights):
     question = user_message("How long is this project?")
     request = Request(session="", system="", messages=[question], tools=[ToolSpec("measure", "", schema)])
     grammar = prompt.grammar(request, is_small=True)
-    job = Job([prompt.Turn("user", QUESTION)], grammar, 40)
+    job = Generation([prompt.ChatMessage("user", QUESTION)], grammar, 40)
     with closing(processes.submit(files.quantised(str(weights)), job, Cancellation())) as reports:
         reply = takewhile(lambda report: not isinstance(report, Finished | Failed), reports)
         text = "".join(report.text for report in reply if isinstance(report, Words))

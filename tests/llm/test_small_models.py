@@ -91,7 +91,7 @@ def request(*messages):
 def test_each_step_extends_the_last_and_repeats_its_call_as_written():
     question = user_message("What must I buy?")
     before, after = prompt.turns(request(question)), prompt.turns(request(question, *STEP))
-    assert after[:-2] == before and after[-2] == prompt.Turn("assistant", CALL)
+    assert after[:-2] == before and after[-2] == prompt.ChatMessage("assistant", CALL)
     assert "Buy milk." in after[-1].content
     assert not any("grep" in turn.content for turn in after)
 

@@ -7,7 +7,7 @@ import pytest
 from starlette.requests import Request
 from support.machine import wait_until
 
-from dsh_ask.web.access import Access, Trust
+from dsh_ask.web.access import Authenticator, Trust
 from dsh_ask.web.routes import LARGEST_BODY
 
 READS = [
@@ -91,7 +91,7 @@ def test_neither_of_a_browsers_secrets_can_act_alone(server):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells whose a connection is")
 def test_a_cookie_shows_the_bubbles_to_no_other_user(server):
     cookie, _ = arrive(server, server.url, BROWSER)
-    access = Access(server.port, lambda: None, is_port_fixed=False)
+    access = Authenticator(server.port, lambda: None, is_port_fixed=False)
     given = access.arrival_headers(Request({"type": "http", "headers": [(b"sec-fetch-site", b"none")]}))
     headers = [(b"cookie", given["set-cookie"].partition(";")[0].encode())]
     # No socket of this user's has that port.

@@ -47,7 +47,7 @@ class HttpResponse(Struct):
     chunks: Iterator[bytes]
 
 
-class Limits(Struct):
+class DownloadLimits(Struct):
     """The most bytes, after decompression, and the most seconds that a download may take."""
 
     size: int
@@ -104,7 +104,7 @@ class HttpConnection:
         self,
         url: str,
         headers: Mapping[str, str],
-        limits: Limits,
+        limits: DownloadLimits,
         cancellation: Cancellation,
         addresses: Sequence[str] = (),
     ) -> Download:

@@ -36,7 +36,7 @@ _OTHERS = (
 )
 
 
-class Store(Struct, frozen=True):
+class CredentialStore(Struct, frozen=True):
     """A file or folder under the home directory, and the programs that use it."""
 
     name: str
@@ -58,28 +58,32 @@ class Store(Struct, frozen=True):
 
 
 _STORES = (
-    Store(".ssh", needed_by=_SSH, has_daemon=True),
-    Store(".gnupg", "GNUPGHOME", ("gpg", "gpg2"), has_daemon=True),
-    Store(".docker/config.json", needed_by=("docker", "docker-compose"), has_daemon=True),
-    Store(".aws", needed_by=("aws",), sent_by=("terraform", "tofu")),
-    Store(".azure", "AZURE_CONFIG_DIR", ("az",), has_daemon=True),
-    Store(".config/gcloud", "CLOUDSDK_CONFIG", ("gcloud", "gsutil", "bq"), has_daemon=True),
-    Store(".kube", "KUBECONFIG", ("kubectl", "helm", "oc")),
-    Store(".config/gh", "GH_CONFIG_DIR", ("gh",)),
-    Store(".config/glab-cli", "GLAB_CONFIG_DIR", ("glab",)),
-    Store(".netrc", "NETRC", sent_by=("git", "go", "pip", "poetry", "uv")),
-    Store(".git-credentials", sent_by=("git",)),
-    Store(".config/git/credentials", sent_by=("git",)),
-    Store(".npmrc", "NPM_CONFIG_USERCONFIG", sent_by=_NPM, secret=r"_(auth\w*|password)\s*=\s*[^$\s]"),
-    Store(".yarnrc.yml", needed_by=("yarn",), secret=r"npmAuth\w+:\s*[\"']?[^$\s\"']"),
-    Store(".config/pypoetry/auth.toml", needed_by=("poetry",)),
-    Store(".m2/settings.xml", needed_by=("mvn", "mvnw"), secret=r"<(password|passphrase)>[^$<]"),
-    Store(".gradle/gradle.properties", needed_by=("gradle", "gradlew"), secret=r"(?i)password|token|secret"),
-    *map(Store, (*_BROWSERS, *_OTHERS)),
+    CredentialStore(".ssh", needed_by=_SSH, has_daemon=True),
+    CredentialStore(".gnupg", "GNUPGHOME", ("gpg", "gpg2"), has_daemon=True),
+    CredentialStore(".docker/config.json", needed_by=("docker", "docker-compose"), has_daemon=True),
+    CredentialStore(".aws", needed_by=("aws",), sent_by=("terraform", "tofu")),
+    CredentialStore(".azure", "AZURE_CONFIG_DIR", ("az",), has_daemon=True),
+    CredentialStore(".config/gcloud", "CLOUDSDK_CONFIG", ("gcloud", "gsutil", "bq"), has_daemon=True),
+    CredentialStore(".kube", "KUBECONFIG", ("kubectl", "helm", "oc")),
+    CredentialStore(".config/gh", "GH_CONFIG_DIR", ("gh",)),
+    CredentialStore(".config/glab-cli", "GLAB_CONFIG_DIR", ("glab",)),
+    CredentialStore(".netrc", "NETRC", sent_by=("git", "go", "pip", "poetry", "uv")),
+    CredentialStore(".git-credentials", sent_by=("git",)),
+    CredentialStore(".config/git/credentials", sent_by=("git",)),
+    CredentialStore(
+        ".npmrc", "NPM_CONFIG_USERCONFIG", sent_by=_NPM, secret=r"_(auth\w*|password)\s*=\s*[^$\s]"
+    ),
+    CredentialStore(".yarnrc.yml", needed_by=("yarn",), secret=r"npmAuth\w+:\s*[\"']?[^$\s\"']"),
+    CredentialStore(".config/pypoetry/auth.toml", needed_by=("poetry",)),
+    CredentialStore(".m2/settings.xml", needed_by=("mvn", "mvnw"), secret=r"<(password|passphrase)>[^$<]"),
+    CredentialStore(
+        ".gradle/gradle.properties", needed_by=("gradle", "gradlew"), secret=r"(?i)password|token|secret"
+    ),
+    *map(CredentialStore, (*_BROWSERS, *_OTHERS)),
 )
 
 
-def existing_stores() -> dict[str, Store]:
+def existing_stores() -> dict[str, CredentialStore]:
     """By their real paths."""
     home = os.path.expanduser("~")
     likely = (
@@ -88,7 +92,7 @@ def existing_stores() -> dict[str, Store]:
     return {path: store for store in likely if _holds_a_secret(path := store.path, store)}
 
 
-def named_in(command: str, stores: dict[str, Store]) -> list[str]:
+def named_in(command: str, stores: dict[str, CredentialStore]) -> list[str]:
     """The paths of the stores that a command spells out."""
     starts = r"(?:~|\$HOME|\$\{HOME\})[\"']?/"
     return [
@@ -98,7 +102,7 @@ def named_in(command: str, stores: dict[str, Store]) -> list[str]:
     ]
 
 
-def _holds_a_secret(path: str, store: Store) -> bool:
+def _holds_a_secret(path: str, store: CredentialStore) -> bool:
     with suppress(OSError):
         if store.secret:
             return bool(re.search(store.secret.encode(), Path(path).read_bytes().replace(b"\0", b"")))

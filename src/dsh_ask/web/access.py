@@ -50,7 +50,7 @@ class Trust(IntEnum):
     ARRIVING = 3
 
 
-class Access:
+class Authenticator:
     """This server's secrets, and the check of a request against them."""
 
     def __init__(self, port: int, on_stolen_ticket: Callable[[], object], *, is_port_fixed: bool) -> None:
@@ -114,7 +114,7 @@ class Access:
 class Guard:
     """Wraps the whole application, so that no route and no error page can be left out."""
 
-    def __init__(self, app: ASGIApp, access: Access) -> None:
+    def __init__(self, app: ASGIApp, access: Authenticator) -> None:
         self._app = app
         self._access = access
 

@@ -15,7 +15,7 @@ _OPEN = ("open", "moved_on")
 State = Literal["open", "done", "unread"] | DoubtState
 
 
-class Origin(Struct, kw_only=True):
+class Asker(Struct, kw_only=True):
     """Where a bubble or an approval comes from. All is empty for a demo."""
 
     # The session at the top of the asking agent's tree, its title and its directory.
@@ -26,7 +26,7 @@ class Origin(Struct, kw_only=True):
     question: str = ""
 
 
-class Bubble(Origin, kw_only=True):
+class Bubble(Asker, kw_only=True):
     """A doubt as the page and `/dsh-qb` get it."""
 
     id: str

@@ -14,7 +14,7 @@ from dsh_ask.session.store import Store
 from dsh_ask.session.transcript import QuestionItem, Transcript
 from dsh_ask.workspace.change_set import ChangeSet, Status, recorded_change_sets
 from dsh_ask.workspace.notes import UndoNote
-from dsh_ask.workspace.report import Item, Kind, items_of, short_name
+from dsh_ask.workspace.report import Kind, ReportEntry, items_of, short_name
 from dsh_ask.workspace.undo import Conflict, redo, undo
 
 _MOST_FILES = 100
@@ -117,7 +117,7 @@ def _root(change_set: ChangeSet) -> Path:
     return Path(change_set.tree.root)
 
 
-def _file(item: Item) -> ChangedFile:
+def _file(item: ReportEntry) -> ChangedFile:
     lines = item.diff[2:]
     counts = item.count("+"), item.count("-")
     return ChangedFile(

@@ -23,7 +23,7 @@ from dsh_ask.session.transcript import (
     Transcript,
     open_transcript,
 )
-from dsh_ask.web.bubbles import Origin
+from dsh_ask.web.bubbles import Asker
 from dsh_ask.web.markup import render
 
 PAGE = 60  # items
@@ -55,12 +55,12 @@ class SessionReader:
             return status.st_size, status.st_mtime_ns
         return None
 
-    def origin(self, root: str) -> Origin:
+    def origin(self, root: str) -> Asker:
         with suppress(AskError), self._reading:
             listed = self.listing.find(root)
             question = one_line(self._transcript(listed).question[:_LONGEST_QUESTION])
-            return Origin(root=root, title=listed.title or "", project=listed.cwd, question=question)
-        return Origin(root=root)
+            return Asker(root=root, title=listed.title or "", project=listed.cwd, question=question)
+        return Asker(root=root)
 
     def transcript(self, session_id: str) -> Transcript:
         """Raises `AskError`."""

@@ -35,7 +35,7 @@ from dsh_ask.link.messages import (
 )
 from dsh_ask.net.channel import Channel, Listener
 from dsh_ask.safety.permissions import Approval, Verdict
-from dsh_ask.web.bubbles import Bubble, Bubbles, Origin
+from dsh_ask.web.bubbles import Asker, Bubble, Bubbles
 from dsh_ask.web.feed import Feed
 
 _ACK_SECONDS = 5
@@ -63,7 +63,7 @@ class RunningAgent(Struct):
     text: str = ""
 
 
-class WaitingApproval(Origin):
+class WaitingApproval(Asker):
     """An approval as the page gets it."""
 
     id: str
@@ -80,7 +80,7 @@ class Runs:
         self,
         feed: Feed,
         bubbles: Bubbles,
-        origin_of: Callable[[str], Origin],
+        origin_of: Callable[[str], Asker],
         invite: Callable[[], Invitation],
     ) -> None:
         self.live: dict[str, RunningAgent] = {}

@@ -20,7 +20,7 @@ from dsh_ask.core.lock import try_lock
 from dsh_ask.core.paths import make_private_directory
 from dsh_ask.link.messages import Invitation, UrlRequest
 from dsh_ask.net.channel import Listener, connect
-from dsh_ask.web.access import HOST, Access, Guard
+from dsh_ask.web.access import HOST, Authenticator, Guard
 from dsh_ask.web.deadlines import ImpatientProtocol
 from dsh_ask.web.routes import create_app
 from dsh_ask.web.service import WebService
@@ -57,7 +57,7 @@ class _Server(uvicorn.Server):
     def __init__(self, home: Home, listening: socket.socket, *, is_port_fixed: bool) -> None:
         self._listening = listening
         self._ticket_was_stolen = False
-        self._access = Access(listening.getsockname()[1], self._abandon, is_port_fixed=is_port_fixed)
+        self._access = Authenticator(listening.getsockname()[1], self._abandon, is_port_fixed=is_port_fixed)
         self._service = WebService(home, self._access.invite)
         config = uvicorn.Config(
             Guard(create_app(self._service, self._access.page_key), self._access),

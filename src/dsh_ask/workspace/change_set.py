@@ -45,7 +45,7 @@ class Origin(Struct):
     message: str = ""
 
 
-class Header(Struct):
+class ChangeSetHeader(Struct):
     """All about a change set but its changes."""
 
     origin: Origin
@@ -61,7 +61,7 @@ class Header(Struct):
 class ChangeSet:
     """One question's journal and header."""
 
-    def __init__(self, folder: Path, header: Header) -> None:
+    def __init__(self, folder: Path, header: ChangeSetHeader) -> None:
         self.folder = folder
         self.header = header
         self.journal = Journal(folder)
@@ -75,7 +75,9 @@ class ChangeSet:
         # The number is the time, unless the clock has been set back.
         number = max(time.time_ns(), int(folders[0].name) + 1 if folders else 0)
         _expire(folders)
-        change_set = cls(home.session_data("undo") / session_folder / f"{number:020}", Header(origin))
+        change_set = cls(
+            home.session_data("undo") / session_folder / f"{number:020}", ChangeSetHeader(origin)
+        )
         change_set.save()
         return change_set
 
@@ -161,7 +163,9 @@ def recorded_change_sets(home: Home, session_folder: str = "") -> Iterator[Chang
                 from dsh_ask.workspace.migration import migrate
 
                 migrate(folder)
-            yield ChangeSet(folder, msgspec.json.decode((folder / _HEADER).read_bytes(), type=Header))
+            yield ChangeSet(
+                folder, msgspec.json.decode((folder / _HEADER).read_bytes(), type=ChangeSetHeader)
+            )
         except FileNotFoundError:  # It is just being made or removed.
             continue
         except (msgspec.DecodeError, OSError):
@@ -179,7 +183,7 @@ def _expire(folders: list[Path]) -> None:
     for count, folder in enumerate(folders, 1):
         age = time.time() - int(folder.name) / 10**9
         with suppress(OSError, msgspec.DecodeError):
-            size += msgspec.json.decode((folder / _HEADER).read_bytes(), type=Header).size
+            size += msgspec.json.decode((folder / _HEADER).read_bytes(), type=ChangeSetHeader).size
         is_old = count > _ALWAYS_KEPT and (age > KEPT_SECONDS or count >= _KEPT_QUESTIONS)
         if is_old or (count > 1 and size > _KEPT_BYTES and age > _FRESH_SECONDS):
             _remove(folder)

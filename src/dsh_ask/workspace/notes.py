@@ -8,7 +8,7 @@ from dsh_ask.core.home import Home
 from dsh_ask.core.paths import write_private
 
 if TYPE_CHECKING:
-    from dsh_ask.workspace.report import Item
+    from dsh_ask.workspace.report import ReportEntry
 
 _MOST_NAMED = 20
 
@@ -25,7 +25,9 @@ class UndoNote:
         except FileNotFoundError:
             return ""
 
-    def add(self, verb: Literal["undo", "redo"], question: str, items: "Sequence[Item]", cwd: Path) -> None:
+    def add(
+        self, verb: Literal["undo", "redo"], question: str, items: "Sequence[ReportEntry]", cwd: Path
+    ) -> None:
         """The names of `items` are relative to `cwd`."""
         from datetime import datetime
 

@@ -18,7 +18,7 @@ from dsh_ask.workspace.history import Change, Journal, State
 Kind = Literal["added", "removed", "changed"]
 
 
-class Item(Struct):
+class ReportEntry(Struct):
     """One source file or generated tree. `diff` is unmasked. `note` adds what a diff cannot show."""
 
     name: str
@@ -30,10 +30,10 @@ class Item(Struct):
         return sum(line.startswith(sign) for line in self.diff[2:])
 
 
-def items_of(changes: Changes, cwd: Path, journal: Journal | None = None) -> Iterator[Item]:
+def items_of(changes: Changes, cwd: Path, journal: Journal | None = None) -> Iterator[ReportEntry]:
     """Names are relative to `cwd` and safe to print. Without `journal`, sources have no diff or note."""
     for change in changes.sources:
-        item = Item(short_name(change.path, cwd) + (os.sep if change.is_folder else ""), _kind(change))
+        item = ReportEntry(short_name(change.path, cwd) + (os.sep if change.is_folder else ""), _kind(change))
         if journal and not change.is_folder:
             _describe(item, change, journal, changes)
         yield item
@@ -41,7 +41,9 @@ def items_of(changes: Changes, cwd: Path, journal: Journal | None = None) -> Ite
         kinds = [_kind(change) for change in inside if not change.is_folder]
         counts = [_count(kind, kinds.count(kind)) for kind in sorted(set(kinds))]
         whole = [_kind(change) for change in inside if change.path == top]
-        yield Item(short_name(top, cwd) + os.sep, whole[0] if whole else "changed", note=", ".join(counts))
+        yield ReportEntry(
+            short_name(top, cwd) + os.sep, whole[0] if whole else "changed", note=", ".join(counts)
+        )
 
 
 def short_name(path: str, cwd: Path) -> str:
@@ -56,7 +58,7 @@ def _count(kind: Kind, count: int) -> str:
     return t(f"diff.count_{kind}", count=count)
 
 
-def _describe(item: Item, change: Change, journal: Journal, changes: Changes) -> None:
+def _describe(item: ReportEntry, change: Change, journal: Journal, changes: Changes) -> None:
     before, after = change.before, change.after
     if before and after and stat.S_IMODE(before.mode) != stat.S_IMODE(after.mode):
         item.note = t("diff.mode", old=f"{stat.S_IMODE(before.mode):o}", new=f"{stat.S_IMODE(after.mode):o}")

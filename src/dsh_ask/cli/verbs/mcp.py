@@ -9,7 +9,7 @@ from dsh_ask.core.home import Home
 from dsh_ask.core.i18n import t
 from dsh_ask.core.text import one_line
 from dsh_ask.plugins.mcp.servers import Server, configured
-from dsh_ask.plugins.mcp.tool_cache import Known, ToolCache
+from dsh_ask.plugins.mcp.tool_cache import CachedTools, ToolCache
 from dsh_ask.plugins.mcp.tools import tool_name
 from dsh_ask.settings import Settings
 from dsh_ask.settings.parsing import advise
@@ -60,7 +60,7 @@ def _check(servers: list[Server], home: Home) -> int:
     return 1 if failures else 0
 
 
-def _print_tools(server: Server, known: Known) -> None:
+def _print_tools(server: Server, known: CachedTools) -> None:
     from dsh_ask.terminal.tables import print_table
 
     tools = [tool for tool in known.tools or () if server.definition.offers(tool.name)]

@@ -15,7 +15,7 @@ from dsh_ask.core.events import Listener, Notice, Status
 from dsh_ask.core.i18n import t
 from dsh_ask.core.routes import Request, Route
 from dsh_ask.llm.embedded import files, is_installed, processes, prompt
-from dsh_ask.llm.embedded.messages import Downloading, Failed, Finished, Job, Queued, Started, Words
+from dsh_ask.llm.embedded.messages import Accepted, Downloading, Failed, Finished, Generation, Queued, Words
 from dsh_ask.llm.failures import AttemptError
 
 _LONGEST_ANSWER = 2048
@@ -41,7 +41,7 @@ def stream(
         if not folder.is_dir():
             _prepare(route.model, on_event, cancellation)
         longest = route.max_tokens or min(_LONGEST_ANSWER, files.window(folder) // 4)
-        job = Job(prompt.turns(request), prompt.grammar(request, is_small=route.is_small), longest)
+        job = Generation(prompt.turns(request), prompt.grammar(request, is_small=route.is_small), longest)
         debug.write("request: embedded", msgspec.json.encode(job))
         with closing(_reply(route.model, folder, job, on_event, cancellation)) as reply:
             for event in _events(reply, may_call=bool(request.tools)):
@@ -65,17 +65,17 @@ def _prepare(model: str, on_event: Listener, cancellation: Cancellation) -> None
 
 
 def _reply(
-    model: str, folder: Path, job: Job, on_event: Listener, cancellation: Cancellation
+    model: str, folder: Path, job: Generation, on_event: Listener, cancellation: Cancellation
 ) -> Generator[Words | Finished]:
     with closing(processes.submit(folder, job, cancellation)) as reports:
         for report in reports:
             match report:
                 case Queued():
                     on_event(Status("queued"))
-                case Started(is_loaded=False):
+                case Accepted(is_loaded=False):
                     on_event(Notice(t("llm.local_notice", model=model)))
                     on_event(Status("loading", model))
-                case Started():
+                case Accepted():
                     on_event(Status("requesting"))
                 case Failed(kind, detail):
                     raise AttemptError(kind, f"{folder}: {detail}" if kind == "local_damaged" else detail)

@@ -2,18 +2,18 @@
 
 from msgspec import Struct
 
-from dsh_ask.llm.embedded.prompt import Turn
+from dsh_ask.llm.embedded.prompt import ChatMessage
 from dsh_ask.llm.failures import FailureKind
 
-# The first message on a connection is this, or the `files.build` that the client needs. A `Job` follows
+# The first message on a connection is this, or the `files.build` that the client needs. A job follows
 # that. Only these two must mean the same in every release.
 STOP = b"stop"
 
 
-class Job(Struct):
+class Generation(Struct):
     """A reply to write."""
 
-    turns: list[Turn]
+    turns: list[ChatMessage]
     grammar: str | None
     max_tokens: int
 
@@ -33,7 +33,7 @@ class Queued(Struct, tag=True):
     """The engine is busy with another job."""
 
 
-class Started(Struct, tag=True):
+class Accepted(Struct, tag=True):
     """The engine has taken the job, and may have to load the model first."""
 
     is_loaded: bool
@@ -62,4 +62,4 @@ class Finished(Struct, tag=True):
 
 
 PreparationReport = Downloading | Quantising | Failed
-JobReport = Queued | Started | Words | Failed | Finished
+JobReport = Queued | Accepted | Words | Failed | Finished

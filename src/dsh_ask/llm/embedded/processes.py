@@ -20,7 +20,7 @@ from dsh_ask.core.home import Home
 from dsh_ask.core.lock import try_lock
 from dsh_ask.core.paths import make_private_directory, open_private
 from dsh_ask.llm.embedded import files
-from dsh_ask.llm.embedded.messages import STOP, Failed, Job, JobReport, PreparationReport, Started
+from dsh_ask.llm.embedded.messages import STOP, Accepted, Failed, Generation, JobReport, PreparationReport
 from dsh_ask.llm.failures import AttemptError
 from dsh_ask.net.channel import connect
 
@@ -42,7 +42,7 @@ def prepare(model: str, cancellation: Cancellation) -> Generator[PreparationRepo
             raise _stopped()
 
 
-def submit(folder: Path, job: Job, cancellation: Cancellation) -> Generator[JobReport]:
+def submit(folder: Path, job: Generation, cancellation: Cancellation) -> Generator[JobReport]:
     """The engine's reports, until the caller closes this. Raises `AttemptError` or `Cancelled`."""
     process: subprocess.Popen[bytes] | None = None
     has_started = False
@@ -57,7 +57,7 @@ def submit(folder: Path, job: Job, cancellation: Cancellation) -> Generator[JobR
                 cancellation.check()
                 for message in engine.receive(_POLL_SECONDS):
                     report = msgspec.json.decode(message, type=JobReport)
-                    has_started = has_started or isinstance(report, Started)
+                    has_started = has_started or isinstance(report, Accepted)
                     yield report
         if has_started or (process and process.returncode):
             raise _stopped()

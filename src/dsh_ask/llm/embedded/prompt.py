@@ -33,7 +33,7 @@ _NEEDS_A_LOOK = (
 _JSON_OPTIONS = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
 
 
-class Turn(Struct):
+class ChatMessage(Struct):
     """One message, as a chat template takes it."""
 
     role: str
@@ -85,14 +85,14 @@ def simplified(tool: ToolSpec) -> ToolSpec:
     )
 
 
-def turns(request: Request) -> list[Turn]:
+def turns(request: Request) -> list[ChatMessage]:
     """Those of one role in a row are joined, since some templates insist on strict turns."""
     system = request.system
     if request.tools:
         system = "\n".join([system, _RULES, *map(_signature, request.tools)])
-    every = [Turn("system", system), *_examples(request.tools), *_conversation(request.messages)]
+    every = [ChatMessage("system", system), *_examples(request.tools), *_conversation(request.messages)]
     runs = groupby((turn for turn in every if turn.content), lambda turn: turn.role)
-    return [Turn(role, "\n\n".join(turn.content for turn in run)) for role, run in runs]
+    return [ChatMessage(role, "\n\n".join(turn.content for turn in run)) for role, run in runs]
 
 
 def grammar(request: Request, *, is_small: bool) -> str | None:
@@ -138,27 +138,27 @@ def _signature(tool: ToolSpec) -> str:
     return f"{tool.name}({', '.join(names)}): {tool.description}"
 
 
-def _examples(tools: list[ToolSpec]) -> Iterator[Turn]:
+def _examples(tools: list[ToolSpec]) -> Iterator[ChatMessage]:
     offered = {tool.name for tool in tools}
     for each in _EXAMPLES if offered else ():
         if not each.tool or each.tool in offered:
-            yield Turn("user", each.question)
+            yield ChatMessage("user", each.question)
             if each.tool:
-                yield Turn("assistant", _call(each.tool, each.arguments))
+                yield ChatMessage("assistant", _call(each.tool, each.arguments))
                 yield _result(each.result, each.question)
-            yield Turn("assistant", each.answer)
+            yield ChatMessage("assistant", each.answer)
 
 
-def _conversation(messages: list[Message]) -> Iterator[Turn]:
+def _conversation(messages: list[Message]) -> Iterator[ChatMessage]:
     question = ""
     for message in messages:
         question = message.typed if message.source.kind == "user" else question
         if message.role == "tool":
             yield _result(message.text, question)
         else:
-            yield Turn("assistant" if message.role == "assistant" else "user", message.text)
+            yield ChatMessage("assistant" if message.role == "assistant" else "user", message.text)
         for call in message.calls:
-            yield Turn("assistant", _call(call.name, json.loads(call.arguments or "{}")))
+            yield ChatMessage("assistant", _call(call.name, json.loads(call.arguments or "{}")))
 
 
 def _opening(tool: str) -> str:
@@ -169,6 +169,6 @@ def _call(tool: str, arguments: object) -> str:
     return _opening(tool) + json.dumps(arguments, ensure_ascii=False) + "}"
 
 
-def _result(text: str, question: str) -> Turn:
+def _result(text: str, question: str) -> ChatMessage:
     """The question comes again, or a small model describes the result instead of answering."""
-    return Turn("user", f"<result>\n{text}\n</result>\n{question[:_LONGEST_REMINDER]}")
+    return ChatMessage("user", f"<result>\n{text}\n</result>\n{question[:_LONGEST_REMINDER]}")

@@ -20,7 +20,16 @@ import msgspec
 from dsh_ask.core.home import Home
 from dsh_ask.core.lock import try_lock
 from dsh_ask.llm.embedded import files
-from dsh_ask.llm.embedded.messages import STOP, Failed, Finished, Job, JobReport, Queued, Started, Words
+from dsh_ask.llm.embedded.messages import (
+    STOP,
+    Accepted,
+    Failed,
+    Finished,
+    Generation,
+    JobReport,
+    Queued,
+    Words,
+)
 from dsh_ask.llm.embedded.prompt import CALL_OPENING
 from dsh_ask.net.channel import Channel, Listener
 
@@ -32,7 +41,7 @@ _MOST_KEPT_TOKENS = 16_384
 _FEWEST_KEPT_JOBS = 3
 
 
-class Model:
+class LoadedModel:
     """A loaded model. It goes on from the longest prefix that it has read before."""
 
     def __init__(self, folder: Path) -> None:
@@ -41,7 +50,7 @@ class Model:
         self._kept_tokens = 0
         self._asked: Counter[bytes] = Counter()
 
-    def reply(self, job: Job) -> Iterator[Words | Finished]:
+    def reply(self, job: Generation) -> Iterator[Words | Finished]:
         """Raises `ValueError`."""
         messages = msgspec.to_builtins(job.turns)
         # A prompt that mistral.rs holds in full is read from its start, so a repeated one has to differ.
@@ -65,16 +74,16 @@ class Model:
                 self._kept_tokens += math.ceil(usage.total_tokens / _BLOCK_TOKENS) * _BLOCK_TOKENS
                 yield Finished(choice.finish_reason, usage.prompt_tokens, usage.completion_tokens)
 
-    def free_memory(self, last: Job) -> None:
+    def free_memory(self, last: Generation) -> None:
         """Only loading afresh empties the cache. The last job is read again, so that a follow-up is quick."""
         if self._kept_tokens > _MOST_KEPT_TOKENS and self._asked.total() > _FEWEST_KEPT_JOBS:
             del self._runner
             self._runner, self._kept_tokens = _load(self._folder), 0
             self._asked.clear()
-            list(self.reply(Job(last.turns, None, max_tokens=1)))
+            list(self.reply(Generation(last.turns, None, max_tokens=1)))
 
 
-class Server:
+class EngineServer:
     """Serves the build of the first job. A job for another ends it, and that client starts a new one."""
 
     def __init__(self, address: Path) -> None:
@@ -83,7 +92,7 @@ class Server:
         self._code = files.code_stamp()
         self._turn = threading.Lock()
         self._build = b""
-        self._model: Model | None = None
+        self._model: LoadedModel | None = None
         # The client that the model is working for.
         self._client: Channel | None = None
         self._last_used = time.monotonic()
@@ -128,7 +137,7 @@ class Server:
                 self._exit()
             self._build, self._client = build, client
             try:
-                self._answer(client, has_left, msgspec.json.decode(job, type=Job))
+                self._answer(client, has_left, msgspec.json.decode(job, type=Generation))
             except BaseException as problem:  # A panic in the engine is no `Exception`.
                 sys.excepthook(type(problem), problem, problem.__traceback__)
                 _send(client, Failed("local_engine" if self._model else "local_damaged", str(problem)))
@@ -136,11 +145,11 @@ class Server:
                 self._exit()
             self._client, self._last_used = None, time.monotonic()
 
-    def _answer(self, client: Channel, has_left: threading.Event, job: Job) -> None:
-        _send(client, Started(is_loaded=self._model is not None))
+    def _answer(self, client: Channel, has_left: threading.Event, job: Generation) -> None:
+        _send(client, Accepted(is_loaded=self._model is not None))
         if self._model is None:
-            self._model = Model(files.folder_of(self._build))
-            _send(client, Started(is_loaded=True))
+            self._model = LoadedModel(files.folder_of(self._build))
+            _send(client, Accepted(is_loaded=True))
         text = ""
         try:
             for report in self._model.reply(job):
@@ -176,7 +185,7 @@ def _send(client: Channel, report: JobReport) -> None:
 def main() -> None:
     home = Home()
     if try_lock(home.engine_lock):  # Another terminal may have been quicker.
-        Server(home.engine).run()
+        EngineServer(home.engine).run()
 
 
 if __name__ == "__main__":

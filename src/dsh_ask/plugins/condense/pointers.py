@@ -29,7 +29,7 @@ _CHANGE_OF_FOLDER = re.compile(r"^cd \S+ *(?:&&|;|\n)")
 _LONGEST_LABEL = 70
 
 
-class Call:
+class Invocation:
     """A tool call, as far as it matters for telling one result from another."""
 
     def __init__(self, name: str, arguments: dict[str, Any]) -> None:
@@ -51,18 +51,18 @@ class Call:
         half = _LONGEST_LABEL // 2
         return f"`{command[:half]}…{command[-half:]}`" if len(command) > _LONGEST_LABEL else f"`{command}`"
 
-    def is_like(self, other: "Call") -> bool:
+    def is_like(self, other: "Invocation") -> bool:
         return self.subject == other.subject or bool(self.files & other.files)
 
-    def overlaps(self, other: "Call") -> bool:
+    def overlaps(self, other: "Invocation") -> bool:
         shared = min(self.end, other.end) - max(self.first, other.first)
         return self.is_like(other) and shared > FEWEST_LINES
 
 
-class Result(msgspec.Struct):
+class SeenResult(msgspec.Struct):
     """A result that the model has read, and how many of its replies have come since."""
 
-    call: Call
+    call: Invocation
     message: Message
     age: int
 
@@ -74,7 +74,7 @@ class Result(msgspec.Struct):
 class Earlier:
     """The results that one call's result may point to."""
 
-    def __init__(self, messages: Sequence[Message], call: Call) -> None:
+    def __init__(self, messages: Sequence[Message], call: Invocation) -> None:
         self._call = call
         results = _results_in(messages)
         self._results = [] if _is_asked_again(call, results) else results
@@ -105,7 +105,7 @@ class Earlier:
             self.used.add(source.message.tool_call_id or "")
         return "\n".join([*shown, *lines[at:]])
 
-    def _name(self, source: Result) -> str:
+    def _name(self, source: SeenResult) -> str:
         label = source.call.label
         alike = [each for each in self._results if each.call.label == label]
         if source is alike[-1]:
@@ -113,21 +113,21 @@ class Earlier:
         return f"the first {label}" if source is alike[0] else f"{label} number {alike.index(source) + 1}"
 
 
-def _results_in(messages: Sequence[Message]) -> list[Result]:
+def _results_in(messages: Sequence[Message]) -> list[SeenResult]:
     """Those of the current step are left out: their order is not settled, and they may yet be cut."""
     results = []
-    calls: dict[str, Call] = {}
+    calls: dict[str, Invocation] = {}
     age = sum(message.role == "assistant" for message in messages)
     for message in messages:
         if message.role == "assistant":
             age -= 1
             calls = {
-                call.id: Call(call.name, _arguments(call))
+                call.id: Invocation(call.name, _arguments(call))
                 for call in message.calls
                 if call.name in ("read", "bash", "pwsh", "job_output")
             }
         elif age and message.tool_call_id in calls:
-            results.append(Result(calls[message.tool_call_id], message, age))
+            results.append(SeenResult(calls[message.tool_call_id], message, age))
     return results
 
 
@@ -147,7 +147,7 @@ def _lines_wanted(arguments: dict[str, Any]) -> tuple[int, float]:
     return first, first + int(limit) if limit.isdecimal() else math.inf
 
 
-def _is_asked_again(call: Call, results: list[Result]) -> bool:
+def _is_asked_again(call: Invocation, results: list[SeenResult]) -> bool:
     """Whether the model has just been given a pointer for this, or keeps making the same call."""
     if any(each.age == 1 and each.has_pointers and each.call.overlaps(call) for each in results):
         return True

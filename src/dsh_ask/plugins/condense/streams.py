@@ -7,7 +7,7 @@ from dsh_ask.core.text import clip_middle
 from dsh_ask.plugin import AgentContext, CommandOutput, Output, PluginAPI, ToolContext
 from dsh_ask.plugins.condense.intent import command_name, intent_of
 from dsh_ask.plugins.condense.ledger import record_saving
-from dsh_ask.plugins.condense.pointers import Call, Earlier
+from dsh_ask.plugins.condense.pointers import Earlier, Invocation
 from dsh_ask.plugins.condense.store import OutputStore, handle_for
 
 # For what the tool adds: the exit code, a job's status, what the sandbox blocked.
@@ -56,7 +56,7 @@ def _earlier(context: ToolContext, output: Output) -> Earlier:
     """Nothing, if compaction is about to remove it."""
     agent = context.agent
     has_room = agent.room_left() > len(output.text) / BYTES_PER_TOKEN
-    return Earlier(agent.messages if has_room else [], Call(context.name, context.arguments))
+    return Earlier(agent.messages if has_room else [], Invocation(context.name, context.arguments))
 
 
 def _keep(api: PluginAPI, agent: AgentContext, name: str, text: str, shown: str) -> str:

@@ -11,7 +11,7 @@ from dsh_ask.core.messages import Details
 from dsh_ask.core.text import clip_middle
 from dsh_ask.plugin import ToolContext
 from dsh_ask.plugins.files.placeholders import restore_secrets
-from dsh_ask.plugins.files.seen import Known
+from dsh_ask.plugins.files.seen import SeenLines
 from dsh_ask.plugins.files.state import Files
 from dsh_ask.safety.permissions import Approval
 from dsh_ask.safety.recorder import Unrecordable
@@ -47,7 +47,7 @@ class Revision:
         self._before = load(path) if must_exist else _load_if_present(path)
         self.is_new = self._before is None
         self._document = Document(path, self._before or b"")
-        self.known = Known()
+        self.known = SeenLines()
         if self._before is not None:
             self.known = files.seen.known(context.agent, path, self._before)
             # Root may write anything, so the mode is asked too.

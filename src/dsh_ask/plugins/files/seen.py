@@ -30,7 +30,7 @@ class _Sighting(Struct):
     calls: str = ""
 
 
-class Known(Struct):
+class SeenLines(Struct):
     """The lines of a file that a model has before it, or `None` for all, and the calls that showed them."""
 
     lines: set[int] | None = None
@@ -63,13 +63,13 @@ class Seen:
             for file in agent.attached:
                 self.record(agent, file.path, file.content, None if file.is_whole else [], file.message_id)
 
-    def known(self, agent: AgentContext, path: Path, content: bytes) -> Known:
+    def known(self, agent: AgentContext, path: Path, content: bytes) -> SeenLines:
         """Raises `ToolError` if the file has changed since the agent read it."""
         wanted = _sighting(path, content)
         with self._lock:
             sightings = [each for each in self._sightings(agent) if each.path == wanted.path]
         if not sightings:
-            return Known(set(), is_unread=True)
+            return SeenLines(set(), is_unread=True)
         if sightings[-1].version != wanted.version:
             raise ToolError(f"Not changed: {path} has changed since you read it. Read it again.")
         in_view = agent.results_in_view() | {message.id for message in agent.messages}
@@ -79,10 +79,10 @@ class Seen:
             if each.version == wanted.version and in_view.issuperset(each.calls.split())
         ]
         if whole := [each for each in shown if each.lines == _ALL]:
-            return Known(None, set(whole[-1].calls.split()))
+            return SeenLines(None, set(whole[-1].calls.split()))
         ranges = (run.partition("-") for each in shown for run in each.lines.split(",") if run)
         lines = {number for first, _, last in ranges for number in range(int(first), int(last) + 1)}
-        return Known(lines, {call for each in shown for call in each.calls.split()})
+        return SeenLines(lines, {call for each in shown for call in each.calls.split()})
 
     def _sightings(self, agent: AgentContext) -> list[_Sighting]:
         if agent.session_id not in self._by_session:

@@ -26,7 +26,7 @@ class RemoteTool(Struct):
     read_only: bool
 
 
-class Known(Struct):
+class CachedTools(Struct):
     """What is remembered of one server. `tools` is `None` until the server has answered once."""
 
     tools: list[RemoteTool] | None = None
@@ -45,13 +45,13 @@ class ToolCache:
     """What is remembered of every server, on disk."""
 
     def __init__(self, home: Home) -> None:
-        self._cache = Cache(home.cache / "mcp", Known)
+        self._cache = Cache(home.cache / "mcp", CachedTools)
 
-    def recall(self, server: Server) -> Known:
-        return self._cache.get(_identity(server)) or Known()
+    def recall(self, server: Server) -> CachedTools:
+        return self._cache.get(_identity(server)) or CachedTools()
 
     def keep_tools(self, server: Server, tools: list[RemoteTool], left_out: Iterable[str] = ()) -> None:
-        self._cache.put(_identity(server), Known(tools, sorted(left_out)))
+        self._cache.put(_identity(server), CachedTools(tools, sorted(left_out)))
 
     def keep_failure(self, server: Server, cause: str) -> None:
         """Tools that are known stay on offer: dropping them would cost every session its cached prefix."""

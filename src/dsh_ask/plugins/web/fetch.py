@@ -12,7 +12,7 @@ from dsh_ask.core.errors import ToolError
 from dsh_ask.core.home import Home
 from dsh_ask.core.text import decode
 from dsh_ask.net import NetworkError
-from dsh_ask.net.connection import Download, HttpConnection, Limits
+from dsh_ask.net.connection import Download, DownloadLimits, HttpConnection
 from dsh_ask.plugin import Output, ToolContext
 from dsh_ask.plugins.web.consent import Consent
 from dsh_ask.plugins.web.urls import Url, parse_url
@@ -21,7 +21,7 @@ from dsh_ask.workspace.access import LARGEST_FILE
 from dsh_ask.workspace.images import caption, keep_image
 from dsh_ask.workspace.pdf import is_pdf, read_pdf
 
-_LIMITS = Limits(size=LARGEST_FILE, seconds=30)
+_LIMITS = DownloadLimits(size=LARGEST_FILE, seconds=30)
 _MOST_REDIRECTS = 5
 _MOST_TAGS = 150_000
 _PDF_ROOM = 400_000

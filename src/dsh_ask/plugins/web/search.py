@@ -12,7 +12,7 @@ from dsh_ask.core.routes import Request, Route, SearchResult
 from dsh_ask.core.text import one_line
 from dsh_ask.llm.protocols import adapter_for
 from dsh_ask.net import NetworkError
-from dsh_ask.net.connection import HttpConnection, Limits
+from dsh_ask.net.connection import DownloadLimits, HttpConnection
 from dsh_ask.plugin import AgentContext, Output, PluginAPI
 
 _MOST_QUERIES = 4
@@ -21,7 +21,7 @@ _LONGEST_EXCERPT = 300
 _MOST_TOKENS = 8000
 # What Anthropic and OpenAI charge beside the tokens, in US dollars. DeepSeek names no such fee.
 _FEE = 0.01
-_SEARXNG_LIMITS = Limits(size=4 << 20, seconds=20)
+_SEARXNG_LIMITS = DownloadLimits(size=4 << 20, seconds=20)
 _BRIEF = (
     "Search the web once for each line below. Then note what the results say about each, in a few short "
     "lines with exact names, numbers and dates, and the URL of each fact. Add nothing from memory."

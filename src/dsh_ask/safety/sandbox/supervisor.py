@@ -26,7 +26,7 @@ from dsh_ask.safety.sandbox.protocol import CommandRequest, MessageSocket
 
 if sys.platform == "linux":
     from dsh_ask.safety.sandbox.linux import kernel, landlock, seccomp
-    from dsh_ask.safety.sandbox.linux.command import Command
+    from dsh_ask.safety.sandbox.linux.command import WatchedCommand
     from dsh_ask.safety.sandbox.linux.listener import SeccompListener
 
 TYPE_CHECKING = False
@@ -121,7 +121,7 @@ class _Supervision:
             ours.close()
             if problem != "":
                 raise OSError(problem)
-            command = Command(ours.descriptors[0], policy, request.env, rules, self._channel)
+            command = WatchedCommand(ours.descriptors[0], policy, request.env, rules, self._channel)
             self._listener = SeccompListener(command, abi, self._shell)
             self._follow_listener()
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _MOST_OPEN = 32
 
 
-class Command:
+class WatchedCommand:
     """`notifications` is the descriptor on which seccomp delivers its calls."""
 
     def __init__(

@@ -11,7 +11,7 @@ assert sys.platform == "linux"
 
 from dsh_ask.safety.sandbox.known_programs import is_housekeeping, program_name
 from dsh_ask.safety.sandbox.linux import processes
-from dsh_ask.safety.sandbox.linux.command import Command
+from dsh_ask.safety.sandbox.linux.command import WatchedCommand
 from dsh_ask.safety.sandbox.linux.kernel import CALLS, MACHINE, add_descriptor, syscall
 from dsh_ask.safety.sandbox.linux.numbers import ARCHITECTURES
 from dsh_ask.safety.sandbox.linux.seccomp import ABI_WITH_KILLABLE_WAITS, HANDLERS
@@ -33,7 +33,7 @@ Notification = tuple[int, int, str, tuple[int, ...]]
 class SeccompListener:
     """While `is_held`, the supervisor asks it for no answers, and the call that was blocked waits."""
 
-    def __init__(self, command: Command, abi: int, shell: int) -> None:
+    def __init__(self, command: WatchedCommand, abi: int, shell: int) -> None:
         """Raises `OSError` if the system will not let us read the arguments of the process `shell`."""
         os.close(os.open(f"/proc/{shell}/mem", os.O_RDONLY))
         self.descriptor = command.notifications

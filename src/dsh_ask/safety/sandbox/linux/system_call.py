@@ -6,7 +6,7 @@ import sys
 
 assert sys.platform == "linux"
 
-from dsh_ask.safety.sandbox.linux.command import Command
+from dsh_ask.safety.sandbox.linux.command import WatchedCommand
 from dsh_ask.safety.sandbox.linux.kernel import real_path
 
 TYPE_CHECKING = False
@@ -79,7 +79,7 @@ def signed(register: int) -> int:
 class SystemCall:
     """One system call that seccomp has paused, with ways to read its arguments from the process `pid`."""
 
-    def __init__(self, key: int, pid: int, name: str, command: Command) -> None:
+    def __init__(self, key: int, pid: int, name: str, command: WatchedCommand) -> None:
         self.key = key
         self.pid = pid
         self.name = name
