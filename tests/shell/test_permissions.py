@@ -230,7 +230,17 @@ def test_a_write_that_would_reach_outside_through_a_link_asks(run, inside):
     run(
         "echo x >> hard", "chmod +x hard", "echo x >> soft", "echo 1 > a; ln a b; echo 2 >> b", "rm hard soft"
     )
-    assert run.grants == ["workspace", "workspace", "unconfined"] and store.read_text() == "shared"
+    assert run.grants == ["links", "links", "unconfined"] and store.read_text() == "shared"
+
+
+def test_a_yes_for_hard_links_opens_nothing_else_and_can_be_undone(run, inside):
+    (store := inside.user_home / "store").write_text("shared")
+    (inside.project / "hard").hardlink_to(store)
+    (inside.project / ".git/hooks").mkdir(parents=True)
+    calls = "touch hard; touch .git/hooks/pre-commit", "echo x >> hard"
+    run(*calls, answer=lambda approval: approval.grant == "links", session="main")
+    assert run.grants == ["links", "workspace", "links"] and store.read_text() == "sharedx\n"
+    assert inside.manage("undo").returncode == 0 and store.read_text() == "shared"
 
 
 @pytest.mark.parametrize(("permission", "grants"), [("guarded", ["unrecorded"]), ("workspace-write", [])])

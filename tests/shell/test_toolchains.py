@@ -122,7 +122,7 @@ def test_package_managers_may_probe_their_caches(run, inside):
     )
     assert "not empty" in results[0] and results[1] == "linked\n" and not run.grants
     run(f"echo unseen > {probe}/b")
-    assert run.grants == ["workspace"] and (inside.project / "a").read_text() == ""
+    assert run.grants == ["links"] and (inside.project / "a").read_text() == ""
 
 
 def test_rust(check, run, registry, monkeypatch):

@@ -18,7 +18,16 @@ Mode = Literal["read-only", "guarded", "workspace-write", "danger-full-access"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 
 Grant = Literal[
-    "workspace", "network", "unconfined", "unrecorded", "credentials", "keep", "write", "tool", "host"
+    "workspace",
+    "links",
+    "network",
+    "unconfined",
+    "unrecorded",
+    "credentials",
+    "keep",
+    "write",
+    "tool",
+    "host",
 ]
 Verdict = Literal["once", "question", "always", "no", "unavailable"]
 READ_ONLY = "Refused: the permission mode is read-only. Do not retry."

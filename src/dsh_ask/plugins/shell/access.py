@@ -8,7 +8,7 @@ from msgspec import Struct
 from dsh_ask.plugin import ShellName, ToolContext
 from dsh_ask.safety.permissions import Approval, Grant
 
-_STANDING: tuple[Grant, ...] = ("workspace", "unrecorded", "network", "unconfined")
+_STANDING: tuple[Grant, ...] = ("workspace", "links", "unrecorded", "network", "unconfined")
 # A client of the first host of each goes on to the others, so they are asked for together.
 _COMPANIONS = (
     "pypi.org files.pythonhosted.org",

@@ -73,6 +73,7 @@ class Commands:
             policy.writes = "all"
         elif not self.tree.why_confirmed and (policy.holds or access.writes_by_snapshot):
             policy.writes = "files"
+        policy.writes_links = policy.is_open or "links" in access.grants
         is_excused = policy.is_open or "unrecorded" in access.grants
         policy.must_record = self.api.permission == "guarded" and not is_excused
         policy.network = policy.is_open or "network" in access.grants

@@ -148,7 +148,10 @@ class Supervision:
             case "network":
                 self.obtain("network", f"{reason} {t('sandbox.no_proxy')}")
             case "workspace":
-                self.obtain("workspace", f"{reason} {self._why_closed(denial)}".strip())
+                why = self._commands.tree.why_confirmed or "files.runs_git_code"
+                self.obtain("workspace", f"{reason} {t(why)}")
+            case "links":
+                self.obtain("links", reason)
             case "unrecorded":
                 self.obtain("unrecorded", f"{reason} {t('sandbox.not_recorded', why=denial.why)}")
             case "unconfined" if attempt.has_acted and self._can_allow_in_place(denial):
@@ -206,8 +209,3 @@ class Supervision:
         return [
             path for path, store in stores if program in store.sent_by and path not in self.access.targets
         ]
-
-    def _why_closed(self, denial: Denial) -> str:
-        if denial.action == "share":
-            return ""
-        return t(self._commands.tree.why_confirmed or "files.runs_git_code")

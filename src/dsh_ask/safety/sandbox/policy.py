@@ -7,7 +7,7 @@ if TYPE_CHECKING:
 
     # What a blocked call waits for. The first two are things that `ask` sets up, and the rest are grants.
     Need = Literal[
-        "journal", "proxy", "workspace", "unrecorded", "host", "network", "credentials", "unconfined"
+        "journal", "proxy", "workspace", "links", "unrecorded", "host", "network", "credentials", "unconfined"
     ]
     Writes = Literal["nothing", "files", "all"]
     FileAction = Literal["write", "create", "remove", "move", "change"]
@@ -33,8 +33,10 @@ class Policy:
 
     def __init__(self, workspace: list[str], temp: str) -> None:
         self.workspace = workspace
-        # "files" is all but what makes git run code, and files that have other names.
+        # "files" is all but what makes git run code.
         self.writes: Writes = "nothing"
+        # Whether that includes files with a hard link elsewhere, which change there too.
+        self.writes_links = False
         # The paths that make git run code, beyond those whose names show it.
         self.git_code: list[str] = []
         # Always writable. A rollback covers `temp`, but not `folders`, which hold caches.

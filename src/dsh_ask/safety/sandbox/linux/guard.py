@@ -184,8 +184,8 @@ def _guard_other_names(
         _go_on_unrecorded(call, journal, "write", path, problem)
         return
     names = call.command.names_of(status) if count > 1 and policy.is_in_workspace(path) else [path]
-    if len(names) < count and policy.writes != "all":
-        raise Blocked("workspace", "share", path)
+    if len(names) < count and not policy.writes_links:
+        raise Blocked("links", "share", path)
     for name in names:
         _record(call, _admit(call, "write", name), "write", name, status)
 
