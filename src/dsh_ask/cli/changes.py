@@ -3,7 +3,6 @@
 import signal
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 from dsh_ask.cli.arguments import Arguments
 from dsh_ask.cli.console import note
@@ -13,10 +12,10 @@ from dsh_ask.core.i18n import t
 from dsh_ask.session.default import current_session
 from dsh_ask.session.identity import terminal_identity
 from dsh_ask.session.store import Store
+from dsh_ask.workspace import undo
 from dsh_ask.workspace.change_set import ChangeSet, recorded_change_sets
-from dsh_ask.workspace.notes import UndoNote
-from dsh_ask.workspace.report import items_of, short_name
-from dsh_ask.workspace.undo import Conflict, redo, undo
+from dsh_ask.workspace.notes import UndoNote, Verb
+from dsh_ask.workspace.report import short_name
 
 _MOST_NAMED = 20
 
@@ -34,39 +33,34 @@ def last_undone(arguments: Arguments) -> ChangeSet | None:
     return max(found, key=lambda each: each.header.turned, default=None)
 
 
-def title_of(change_set: ChangeSet) -> str:
-    return change_set.header.origin.question or t("undo.untitled")
-
-
-def turn(
-    change_set: ChangeSet, verb: Literal["undo", "redo"], arguments: Arguments, *, is_retry: bool = False
-) -> None:
+def turn(change_set: ChangeSet, verb: Verb, arguments: Arguments, *, is_retry: bool = False) -> None:
     """Undo or redo, and tell the user and the model. Raises `AskError`, with nothing changed."""
-    cwd, question = Path.cwd(), title_of(change_set)
+    cwd, question = Path.cwd(), change_set.title
+    # After a retry, the model no longer sees the answer that made these changes.
+    notes = [] if is_retry else _notes_for(change_set, arguments)
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Stopping would leave half a tree.
     try:
-        changes = (undo if verb == "undo" else redo)(change_set, force="force" in arguments)
-    except Conflict as conflict:
+        items = undo.turn(change_set, verb, cwd, notes, force="force" in arguments)
+    except undo.Conflict as conflict:
         _note_some([t("undo.changed", path=short_name(path, cwd)) for path in conflict.changed])
         _note_some([t("undo.in_use", path=short_name(path, cwd)) for path in conflict.in_use])
         raise AskError("undo.refused" if verb == "undo" else "redo.refused", question=question) from None
-    except OSError as problem:
-        path = short_name(str(problem.filename or change_set.folder), cwd)
-        raise AskError("undo.failed", path=path, cause=problem.strerror) from None
     finally:
         signal.signal(signal.SIGINT, on_interrupt)
     note(t("undo.done" if verb == "undo" else "redo.done", question=question))
-    items, gone = list(items_of(changes, cwd)), "added" if verb == "undo" else "removed"
+    gone = "added" if verb == "undo" else "removed"
     _note_some(
         [t("undo.removed" if item.kind == gone else "undo.restored", path=item.name) for item in items]
     )
     for command in change_set.header.irreversible if verb == "undo" else ():
         note(t("undo.irreversible", command=command))
-    if is_retry:  # The model will no longer see the answer that made these changes.
-        return
-    for session in filter(None, {change_set.header.origin.session, _chosen_session(arguments)}):
-        if folder := Store(Home()).find(session, cwd):
-            UndoNote(Home(), folder.name).add(verb, question, items, cwd)
+
+
+def _notes_for(change_set: ChangeSet, arguments: Arguments) -> list[UndoNote]:
+    """The session that made the changes is told, and so is the one that goes on here."""
+    sessions = filter(None, {change_set.header.origin.session, _chosen_session(arguments)})
+    folders = (Store(Home()).find(session, Path.cwd()) for session in sessions)
+    return [UndoNote(Home(), folder.name) for folder in folders if folder]
 
 
 def _chosen_session(arguments: Arguments) -> str | None:

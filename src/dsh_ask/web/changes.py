@@ -3,19 +3,17 @@
 import os
 from itertools import islice
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct
 
 from dsh_ask.core.errors import AskError
 from dsh_ask.core.home import Home
-from dsh_ask.core.i18n import t
 from dsh_ask.session.store import Store
 from dsh_ask.session.transcript import QuestionItem, Transcript
+from dsh_ask.workspace import undo
 from dsh_ask.workspace.change_set import ChangeSet, Status, recorded_change_sets
-from dsh_ask.workspace.notes import UndoNote
+from dsh_ask.workspace.notes import UndoNote, Verb
 from dsh_ask.workspace.report import Kind, ReportEntry, items_of, short_name
-from dsh_ask.workspace.undo import Conflict, redo, undo
 
 _MOST_FILES = 100
 _MOST_LINES = 2000
@@ -77,18 +75,16 @@ class SessionChanges:
         files = [_file(item) for item in islice(items_of(changes, root, change_set.journal), _MOST_FILES)]
         return Contents(files, len(changes.sources) + len(changes.trees), change_set.header.irreversible)
 
-    def turn(self, record: str, verb: Literal["undo", "redo"], *, force: bool) -> list[str]:
+    def turn(self, record: str, verb: Verb, *, force: bool) -> list[str]:
         """Undo or redo, and tell the model. Return the files that stood in the way, if any."""
         change_set = self._find(record)
         header, root = change_set.header, _root(change_set)
         if header.status in (("undone",) if verb == "undo" else ("done", "skipped")):
             return []  # Another tab or a terminal was first.
         try:
-            changes = (undo if verb == "undo" else redo)(change_set, force=force)
-        except Conflict as conflict:
+            undo.turn(change_set, verb, root, [UndoNote(self._home, self._folder_name)], force=force)
+        except undo.Conflict as conflict:
             return [short_name(path, root) for path in sorted({*conflict.changed, *conflict.in_use})]
-        question = header.origin.question or t("undo.untitled")
-        UndoNote(self._home, self._folder_name).add(verb, question, list(items_of(changes, root)), root)
         return []
 
     def _change_sets(self) -> list[ChangeSet]:

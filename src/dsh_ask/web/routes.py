@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -28,6 +28,7 @@ from dsh_ask.web.feed import Subscriber, encode
 from dsh_ask.web.markup import render
 from dsh_ask.web.service import WebService
 from dsh_ask.web.turns import turn_options
+from dsh_ask.workspace.notes import Verb
 
 LARGEST_BODY = 2**20
 
@@ -87,7 +88,7 @@ class _Record(_About):
 
 
 class _Turn(_Record):
-    verb: Literal["undo", "redo"]
+    verb: Verb
     force: bool = False
 
 

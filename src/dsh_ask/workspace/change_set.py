@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from dsh_ask.core.errors import AskError
 from dsh_ask.core.home import Home
+from dsh_ask.core.i18n import t
 from dsh_ask.core.paths import write_private
 from dsh_ask.workspace.history import Change, Journal, is_git_index
 from dsh_ask.workspace.tree import Tree
@@ -80,6 +81,10 @@ class ChangeSet:
         )
         change_set.save()
         return change_set
+
+    @property
+    def title(self) -> str:
+        return self.header.origin.question or t("undo.untitled")
 
     @cached_property
     def tree(self) -> Tree:

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 _MOST_NAMED = 20
 
+Verb = Literal["undo", "redo"]
+
 
 class UndoNote:
     """The text for one session, kept until the model has been told."""
@@ -25,9 +27,7 @@ class UndoNote:
         except FileNotFoundError:
             return ""
 
-    def add(
-        self, verb: Literal["undo", "redo"], question: str, items: "Sequence[ReportEntry]", cwd: Path
-    ) -> None:
+    def add(self, verb: Verb, question: str, items: "Sequence[ReportEntry]", cwd: Path) -> None:
         """The names of `items` are relative to `cwd`."""
         from datetime import datetime
 

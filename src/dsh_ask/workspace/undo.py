@@ -1,8 +1,9 @@
 """Undo and redo of a change set, and the rollback of one step."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -11,6 +12,8 @@ from dsh_ask.core.lock import try_lock
 from dsh_ask.safety.recorder import has_same_content, is_being_written, objects_folder
 from dsh_ask.workspace.change_set import Changes, ChangeSet, Status
 from dsh_ask.workspace.history import Change, Journal, State, looks_alike, states_now
+from dsh_ask.workspace.notes import UndoNote, Verb
+from dsh_ask.workspace.report import ReportEntry, items_of, short_name
 from dsh_ask.workspace.restore import Move, Restorer, can_give_owner, moves_of
 
 _TEXT_SAMPLE = 8192
@@ -24,14 +27,22 @@ class Conflict(Exception):
         self.in_use = in_use
 
 
-def undo(change_set: ChangeSet, *, force: bool = False) -> Changes:
-    """Return what was undone. Raises `Conflict`, `AskError` or `OSError`, with nothing changed."""
-    return _turn(change_set, "undoing", "undone", force)
+def turn(
+    change_set: ChangeSet, verb: Verb, cwd: Path, notes: Iterable[UndoNote], *, force: bool
+) -> list[ReportEntry]:
+    """Undo or redo, and write that in each note. Return the change set's files, named from `cwd`.
 
-
-def redo(change_set: ChangeSet, *, force: bool = False) -> Changes:
-    """The reverse of `undo`."""
-    return _turn(change_set, "redoing", "done", force)
+    Raises `Conflict` or `AskError`, with nothing changed.
+    """
+    try:
+        changes = _restore(change_set, backwards=verb == "undo", force=force)
+    except OSError as problem:
+        path = short_name(str(problem.filename or change_set.folder), cwd)
+        raise AskError("undo.failed", path=path, cause=problem.strerror) from None
+    items = list(items_of(changes, cwd))
+    for note in notes:
+        note.add(verb, change_set.title, items, cwd)
+    return items
 
 
 def roll_back(journal: Journal, step: str) -> bool:
@@ -53,8 +64,8 @@ def roll_back(journal: Journal, step: str) -> bool:
     return True
 
 
-def _turn(change_set: ChangeSet, under_way: Status, finished: Status, force: bool) -> Changes:
-    header, journal, backwards = change_set.header, change_set.journal, under_way == "undoing"
+def _restore(change_set: ChangeSet, *, backwards: bool, force: bool) -> Changes:
+    header, journal = change_set.header, change_set.journal
     with _locked(change_set):
         changes, earlier = change_set.changes(), header.status
         if header.irreversible and earlier == "done":
@@ -73,7 +84,7 @@ def _turn(change_set: ChangeSet, under_way: Status, finished: Status, force: boo
         restorer = Restorer(journal, moves, _source_test(journal, changes))
         try:
             restorer.prepare()
-            _set_status(change_set, under_way)
+            _set_status(change_set, "undoing" if backwards else "redoing")
             restorer.run()
         except OSError:
             with suppress(OSError):
@@ -83,7 +94,7 @@ def _turn(change_set: ChangeSet, under_way: Status, finished: Status, force: boo
         header.size += sum(
             move.start.size for move in moves if move.start and move.start.is_file and backwards
         )
-        _set_status(change_set, finished)
+        _set_status(change_set, "undone" if backwards else "done")
         restorer.release_links()
     return changes
 

@@ -15,13 +15,13 @@ _MARKS = {"added": "A", "removed": "D", "changed": "M"}
 
 
 def run(arguments: Arguments) -> int:
-    from dsh_ask.cli.changes import last_done, title_of
+    from dsh_ask.cli.changes import last_done
     from dsh_ask.workspace.report import items_of
 
     if (change_set := last_done(arguments)) is None:
         note(t("diff.nothing"))
         return 0
-    note(t("diff.heading", question=title_of(change_set)))
+    note(t("diff.heading", question=change_set.title))
     for item in items_of(change_set.changes(), Path.cwd(), change_set.journal):
         summary = f"{_MARKS[item.kind]} {item.name}"
         if "stat" in arguments:

@@ -9,14 +9,14 @@ COMMAND = Command("undo", (Flag("session", value="ID"), Flag("force"), Flag("ski
 
 
 def run(arguments: Arguments) -> int:
-    from dsh_ask.cli.changes import last_done, title_of, turn
+    from dsh_ask.cli.changes import last_done, turn
 
     if (change_set := last_done(arguments)) is None:
         raise AskError("undo.nothing")
     if "skip" in arguments:
         change_set.header.status = "skipped"
         change_set.save()
-        note(t("undo.skipped", question=title_of(change_set)))
+        note(t("undo.skipped", question=change_set.title))
     else:
         turn(change_set, "undo", arguments)
     return 0
