@@ -53,7 +53,7 @@ def test_dshs_own_sessions_are_listed_and_read(machine, dsh_logs, server):
     assert "> Look at the files first." in shown
     children = server.get("/api/subagents", id="delegating-parent")
     assert "Spawned child" in [child["title"] for child in children]
-    assert [child["totals"]["model"] for child in children] == ["deepseek-official/deepseek-flash"] * 2
+    assert [child["totals"]["model"] for child in children] == ["deepseek/deepseek-flash"] * 2
 
 
 def test_damage_is_shown_and_hides_nothing(machine, server):

@@ -21,6 +21,9 @@ from dsh_ask.session.subagents import DESCRIPTOR, Descriptor
 
 _TELLING_ARGUMENTS = ("command", "pattern", "file_path", "path", "description")
 _LONGEST_SUMMARY = 200
+# How the reason for an error begins, when it was no failure. Logs of every release have these words.
+_REFUSALS = ("Refused:", "The user refused", "Not run: the user refused", "[sandbox] Blocked:")
+_STOPS = ("Interrupted ", "[Interrupted ")
 
 
 class _DshChange(Struct, rename="camel"):
@@ -72,6 +75,16 @@ class Call(Struct, gc=False):
         arguments = self.arguments
         candidates = [*map(arguments.get, _TELLING_ARGUMENTS), *arguments.values()]
         return one_line(next((each for each in candidates if isinstance(each, str)), "")[:_LONGEST_SUMMARY])
+
+    @property
+    def flaw(self) -> Literal["failed", "refused", "stopped"] | None:
+        if not (self.result and self.result.is_error):
+            return None
+        details = self.result.source.details
+        reason = (details and details.stop_reason) or self.result.text
+        if reason.startswith(_REFUSALS):
+            return "refused"
+        return "stopped" if reason.startswith(_STOPS) else "failed"
 
     @property
     def diff(self) -> list[str]:

@@ -359,6 +359,13 @@ def _models(provider: Provider, known: dict[str, Model], layers: list[Layer]) ->
     return [overrides[model.id].over(model) if model.id in overrides else model for model in models]
 
 
+def own_model_name(logged: str) -> str:
+    """A log's `provider/model`, which has DSH's id for the provider, as the user knows it."""
+    provider, slash, model = logged.partition("/")
+    own_id = next((id for id, entry in _catalog().items() if entry.get("dshId") == provider), provider)
+    return own_id + slash + model
+
+
 def _embedded_models() -> list[Table]:
     from dsh_ask.llm import embedded
 

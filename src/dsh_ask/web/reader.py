@@ -6,6 +6,8 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from dsh_ask.core.errors import AskError
 from dsh_ask.core.home import Home
 from dsh_ask.core.text import one_line
@@ -23,6 +25,7 @@ from dsh_ask.session.transcript import (
     Transcript,
     open_transcript,
 )
+from dsh_ask.settings.registry import own_model_name
 from dsh_ask.web.bubbles import Asker
 from dsh_ask.web.markup import render
 
@@ -109,7 +112,7 @@ class SessionReader:
             end = count if end is None else min(end, count)
             start = max(end - PAGE, 0) if start is None else start
             return _row(listed) | {
-                "totals": transcript.totals,
+                "totals": _totals(transcript),
                 "limits": transcript.limits,
                 "command": transcript.command,
                 "progress": progress,
@@ -143,7 +146,7 @@ class SessionReader:
                 progress, last = transcript.progress(), transcript.items[-1:]
                 halt = next((item.kind for item in last if isinstance(item, Halt)), None)
                 summary = {
-                    "totals": transcript.totals,
+                    "totals": _totals(transcript),
                     "halt": "interrupted" if progress == "killed" else halt,
                 }
                 if progress != "going":  # A kill would change this, but not the log.
@@ -153,6 +156,10 @@ class SessionReader:
 
 def _row(listed: Listed) -> Json:
     return {name: getattr(listed, name) for name in ("id", "title", "cwd", "updated", "condition", "parent")}
+
+
+def _totals(transcript: Transcript) -> Totals:
+    return replace(transcript.totals, model=own_model_name(transcript.totals.model))
 
 
 def _item(item: Item) -> Json:
@@ -184,5 +191,5 @@ def _call(call: Call) -> Json:
         "arguments": call.arguments,
         "diff": call.diff,
         "result": call.result and call.result.text,
-        "failed": bool(call.result and call.result.is_error),
+        "flaw": call.flaw,
     }

@@ -94,6 +94,31 @@ def test_a_failed_subagent_has_its_model_and_a_mark(machine, model, visit):
     expect(page.locator(".subagents .model")).to_contain_text(model.requests[1].body["model"])
 
 
+def test_calls_that_were_refused_or_stopped_did_not_fail(machine, model, visit):
+    writing = call("write", file_path="../a.txt", content="x")
+    model.script(call("read", file_path="absent"), writing, "Nobody to ask.")
+    machine.ask("try")
+    model.script(says(writing, call("glob", pattern="*")), call("bash", command="echo go; touch ~/a"))
+    model.script(says(call("bash", command="echo go; touch began; sleep 60"), call("glob", pattern="*.py")))
+    page = visit("#session=main")
+    say(page, "try again")
+    for subject in ("a.txt", "touch"):
+        page.locator(".approval", has_text=subject).get_by_role("button", name="Refuse").click()
+    wait_until((machine.project / "began").exists)
+    page.get_by_role("button", name="Stop").click()
+    flaws = ["Failed", *["Refused"] * 4, *["Stopped"] * 2]
+    expect(page.locator(".call .flaw")).to_have_text(flaws)
+    assert re.findall(r"\((\w+)\)$", machine.manage("show").stdout.title(), re.MULTILINE) == flaws
+
+
+def test_a_model_has_one_name(machine, visit):
+    machine.ask("hello")
+    page = visit("#session=main")
+    name = page.locator(".picker option").first.inner_text()
+    expect(page.locator(".heading .facts")).to_contain_text(name)
+    assert f" {name} " in machine.manage("show").stdout
+
+
 def test_a_retry_gives_its_cause_and_delay(model, visit):
     model.script(Fail(429, "slow down", {"retry-after": 50}))
     page = visit()

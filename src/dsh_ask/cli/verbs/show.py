@@ -13,6 +13,7 @@ from dsh_ask.session.default import current_session
 from dsh_ask.session.listing import Listed, Listing
 from dsh_ask.session.session import LOST
 from dsh_ask.session.transcript import Aside, Halt, Item, QuestionItem, ReplyItem, Transcript, open_transcript
+from dsh_ask.settings.registry import own_model_name
 
 COMMAND = Command("show", (Flag("full"),), ("[ID]",))
 
@@ -38,8 +39,9 @@ def _document(listed: Listed, transcript: Transcript, *, full: bool) -> Iterator
     totals = transcript.totals
     tokens = t("show.tokens", input=totals.usage.prompt_tokens, output=totals.usage.output_tokens)
     cost = "" if totals.cost is None else f"${totals.cost:.4f}"
+    model = own_model_name(totals.model)
     yield f"# {listed.title or one_line(listed.id)}"
-    yield " · ".join(filter(None, (_code(listed.id), _code(listed.cwd), totals.model, tokens, cost)))
+    yield " · ".join(filter(None, (_code(listed.id), _code(listed.cwd), model, tokens, cost)))
     speaker = None
     ending = [Halt("interrupted", "")] if transcript.progress() == "killed" else []
     if transcript.is_garbled:
@@ -70,9 +72,9 @@ def _blocks(item: Item, *, full: bool) -> Iterator[str]:
             yield _quoted(item.reasoning) if full else ""
             yield item.text.strip()
             for call in item.calls:
-                failed = t("show.call_failed") if call.result and call.result.is_error else ""
+                flaw = call.flaw and t(f"show.call_{call.flaw}")
                 yield " ".join(
-                    filter(None, (f"- **{one_line(call.request.name)}**", _code(call.summary), failed))
+                    filter(None, (f"- **{one_line(call.request.name)}**", _code(call.summary), flaw))
                 )
                 if full and call.diff:
                     yield _fenced("\n".join(call.diff), "diff")

@@ -33,10 +33,10 @@ export const lineCounts = (added, removed) => h("span.changes", {}, h("ins", {},
 const gist = (text) => h("span.gist", {}, text.slice(0, 200));
 const plain = (name, text) => fold(".aside", h("span.name", {}, name), () => h("pre", {}, text));
 
-function call({ name, summary, arguments: given, diff: lines, result, failed }) {
+function call({ name, summary, arguments: given, diff: lines, result, flaw }) {
   const count = (sign) => lines.filter((line) => line[0] === sign).length;
   const changes = lines.length > 0 && lineCounts(count("+"), count("-"));
-  const heading = [h("span.name", {}, name), gist(summary), failed ? h("span.flaw", {}, t("failed")) : changes];
+  const heading = [h("span.name", {}, name), gist(summary), flaw ? h(`span.flaw.${flaw}`, {}, t(flaw)) : changes];
   const fields = () =>
     Object.entries(given).map(([key, value]) => [h("dt", {}, key), h("dd", {}, typeof value === "string" ? value : JSON.stringify(value))]);
   return fold(result === null ? ".call.pending" : ".call", heading, () => [
