@@ -15,10 +15,13 @@ CHARACTERS = "xyzXéÉ中٣😀 =1ast[]{}"
 PLACEHOLDER = "[secret#0123456789ab]"
 
 
-def fits(pattern, line):
+def sieve_of(pattern):
     outline = outline_of(pattern)
-    sieve = Sieve(outline.pattern, outline.needles, 0)
-    return not sieve.lacks_needles(line.encode()) and bool(sieve.search(line.encode()))
+    return Sieve(outline.pattern, outline.needles, outline.ignores_case, 0)
+
+
+def fits(sieve, line):
+    return sieve.first_suspect(line.encode()) == 0 and bool(sieve.search(line.encode()))
 
 
 @pytest.mark.slow
@@ -30,8 +33,7 @@ def test_a_line_that_matches_when_masked_fits_the_outline_whatever_its_secret():
             compiled = regex.compile(pattern)
         except regex.error:
             continue
-        outline = outline_of(pattern)
-        sieve = Sieve(outline.pattern, outline.needles, 0)
+        outline, sieve = outline_of(pattern), sieve_of(pattern)
         for _ in range(20):
             before, secret, after = (
                 "".join(chance.choices(CHARACTERS, k=chance.randrange(4))) for _ in "123"
@@ -42,8 +44,7 @@ def test_a_line_that_matches_when_masked_fits_the_outline_whatever_its_secret():
             spans = [match.span() for match in compiled.finditer(masked)]
             if any(outline.has_gaps or not is_inside_placeholder(masked, span, line) for span in spans):
                 checked += 1
-                assert not sieve.lacks_needles(line.encode()), (pattern, line)
-                assert sieve.search(line.encode()), (pattern, line)
+                assert fits(sieve, line), (pattern, line)
 
 
 @pytest.mark.parametrize(
@@ -60,4 +61,4 @@ def test_a_line_that_matches_when_masked_fits_the_outline_whatever_its_secret():
     ],
 )
 def test_the_outline_of_a_usual_pattern_rules_out_a_near_miss(pattern, near_miss):
-    assert not fits(pattern, near_miss)
+    assert not fits(sieve_of(pattern), near_miss)

@@ -90,6 +90,13 @@ def test_grep_finds_text_however_it_was_saved(use, put, encoding, pattern):
     assert use(grep(pattern)) == [f"a.txt{caveat}\n1: {line}"]
 
 
+def test_a_guessed_encoding_is_named_only_where_it_shows(use, put):
+    put("a.c", "int total;\n/* Le résumé de l'été a été écrit à Noël. */\n".encode("cp1252"))
+    plain, both = use(grep("(?i)TOTAL"), grep(r"total|r\wsum"))
+    assert plain == "a.c\n1: int total;"
+    assert regex.fullmatch(r"a.c\n\(Not Unicode.*\)\n1: int total;\n2: /\* Le résumé .*", both)
+
+
 @pytest.mark.parametrize("pattern", [r"\Atwo\z", r"^two(?!\s)", r"(?<!\s)two", r"two\s*+$"])
 def test_grep_matches_each_line_by_itself(use, put, pattern):
     put("a", "one\ntwo\nthree\n")

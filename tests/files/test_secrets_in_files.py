@@ -93,6 +93,20 @@ def test_a_value_learned_far_away_is_masked_in_a_large_file(use, put):
     assert re.fullmatch(f"run.log\n5003: login with {PLACEHOLDER}", use(grep("login"))[0])
 
 
+@pytest.mark.parametrize("rows", [400, 800_000])
+def test_a_column_is_masked_far_below_its_heading(use, put, rows):
+    put("users.csv", "id,name,password\n" + "1,somebody or other,\n" * rows + "2,alice,hunter2zz\n")
+    found, page = use(grep("alice"), read("users.csv", offset=rows + 2))
+    assert re.fullmatch(f"users.csv\n{rows + 2}: 2,alice,{PLACEHOLDER}", found)
+    assert "hunter2zz" not in page
+
+
+def test_a_long_private_key_is_masked_far_from_its_markers(use, put):
+    begin, line, *_, end = PEM.splitlines()
+    put("key.asc", "\n".join([begin, *[line] * 500, f"{line[:50]}Needle", *[line] * 500, end]))
+    assert use(grep("Needle")) == ["No matches."]
+
+
 def test_grep_still_finds_the_line(use, env, placeholder):
     assert use(grep(r"PASSWORD=\S+")) == [f".env.local\n1: DB_PASSWORD={placeholder}"]
 

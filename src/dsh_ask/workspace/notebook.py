@@ -41,9 +41,13 @@ class _Notebook(Struct):
     cells: list[_Cell]
 
 
+def is_notebook(path: Path) -> bool:
+    return path.suffix.lower() == ".ipynb"
+
+
 def as_cells(path: Path, text: str) -> str | None:
     """`None` for any other file, and for a notebook that is not valid, as after a merge conflict."""
-    if path.suffix.lower() != ".ipynb":
+    if not is_notebook(path):
         return None
     try:
         cells = msgspec.json.decode(text, type=_Notebook).cells

@@ -1,5 +1,6 @@
 """The `grep` tool: the lines that match a regular expression, looked for in masked text only."""
 
+import codecs
 import os
 import re
 from collections import defaultdict
@@ -16,7 +17,7 @@ from dsh_ask.plugin import AgentContext
 from dsh_ask.plugins.files.deadline import Deadline, OutOfTime
 from dsh_ask.plugins.files.hits import Glimpse, passages_with_hits
 from dsh_ask.plugins.files.outline import outline_of
-from dsh_ask.plugins.files.passages import Passage, decode_sample, excerpt, stream_passages
+from dsh_ask.plugins.files.passages import Block, Passage, decode_sample, excerpt, stream_blocks
 from dsh_ask.plugins.files.placeholders import is_inside_placeholder
 from dsh_ask.plugins.files.sieve import BINARY, CANDIDATE, UNREADABLE, Sieve
 from dsh_ask.plugins.files.sifting import sift
@@ -24,7 +25,7 @@ from dsh_ask.plugins.files.state import Files, room_for_result
 from dsh_ask.plugins.files.walking import Entry, Walk
 from dsh_ask.workspace.access import LARGEST_FILE, Unusable, largest_readable, load, resolved
 from dsh_ask.workspace.lookalikes import locate_existing
-from dsh_ask.workspace.notebook import as_cells
+from dsh_ask.workspace.notebook import as_cells, is_notebook
 from dsh_ask.workspace.pdf import read_pdf
 
 _MOST_MATCHES = 250
@@ -64,7 +65,7 @@ def search_files(files: Files, agent: AgentContext, pattern: str, target: str, i
         search.notes.append(f"{problem} Narrow the path or include.")
     except TimeoutError:
         search.notes.append("Stopped before the end: the pattern backtracks too much. Simplify it.")
-    rows = [row for name, lines in sorted(search.found.items()) for row in (name, *lines)]
+    rows = [row for name in sorted(search.found) for row in search.found[name]]
     notes = search.notes if rows else [*_syntax_notes(pattern), *search.notes]
     return "\n".join([*(rows or ["No matches."]), *(f"({note})" for note in notes)])
 
@@ -80,14 +81,16 @@ class _Search:
             self._regex = regex.compile(pattern, regex.MULTILINE)
         except regex.error as problem:
             raise ToolError(f"Invalid regex: {problem}. Escape a literal ( [ {{ or . with \\.") from None
+        # Each file's heading and rows, by its name.
         self.found: dict[str, list[str]] = {}
         self.notes: list[str] = []
         self._files = files
         self._agent = agent
+        self._secrets = files.api.secrets
         self._deadline = Deadline(agent.cancellation)
         self._stores = files.workspace.credential_stores
-        self._outline = outline_of(pattern)
-        self._sieve = Sieve(self._outline.pattern, self._outline.needles, LARGEST_FILE)
+        self._outline = outline = outline_of(pattern)
+        self._sieve = Sieve(outline.pattern, outline.needles, outline.ignores_case, LARGEST_FILE)
         # What matches in a part of a line then matches in all of it.
         self._is_local = not re.search(r"\(\?(?:<?!|>)|[*+}]\+", pattern)
         self._matches_left = _MOST_MATCHES
@@ -118,10 +121,13 @@ class _Search:
                 self.notes.append(f"{kind} were skipped: {self._some_of(paths)}.")
 
     def scan_file(self, path: Path) -> None:
-        decoded, passages = self._open(path)
-        for row in self._rows(passages):
-            self._files.report_guess(self._agent, path, decoded)
-            self._add(path, row, decoded.caveat)
+        decoded, blocks = self._open(path)
+        for row in self._rows(blocks):
+            if row.isascii():  # It reads the same in any encoding.
+                self._add(path, row)
+            else:
+                self._files.report_guess(self._agent, path, decoded)
+                self._add(path, row, decoded.caveat)
 
     def scan_pdf(self, path: Path) -> None:
         content = load(path, most=largest_readable(path))
@@ -130,7 +136,7 @@ class _Search:
             self.notes.append(f"Only {pages.last} of {pages.total} pages could be searched in time.")
         passage = Passage("\n".join(pages.texts))
         numbers = (number for number, text in enumerate(pages.texts, 1) for _ in text.split("\n"))
-        for number, line in zip(numbers, passage.masked_lines(self._files.api.secrets), strict=False):
+        for number, line in zip(numbers, passage.masked_lines(self._secrets), strict=False):
             if match := self._find(line, passage):
                 self._add(path, f"page {number}: {excerpt(line, match.start())}")
 
@@ -165,18 +171,19 @@ class _Search:
         names = [self._files.workspace.display_name(path) for path in paths[:_MOST_NAMED]]
         return ", ".join(names) + (f" and {len(paths) - len(names)} more" if paths[_MOST_NAMED:] else "")
 
-    def _rows(self, passages: Iterable[Passage]) -> Iterator[str]:
-        for passage, glimpse in (hit for each in passages for hit in passages_with_hits(each, self._sieve)):
+    def _rows(self, blocks: Iterable[Block]) -> Iterator[str]:
+        hits = (hit for block in blocks for hit in passages_with_hits(block, self._sieve, self._secrets))
+        for passage, glimpse in hits:
             if glimpse and self._is_local and (row := self._row_in(glimpse)):
                 yield row
                 continue
-            for number, line in enumerate(passage.masked_lines(self._files.api.secrets), passage.first_line):
+            for number, line in enumerate(passage.masked_lines(self._secrets), passage.first_line):
                 if match := self._find(line, passage):
                     yield f"{number}: {excerpt(line, match.start())}"
 
     def _row_in(self, glimpse: Glimpse) -> str | None:
         passage = glimpse.passage
-        (line,) = passage.masked_lines(self._files.api.secrets)
+        (line,) = passage.masked_lines(self._secrets)
         if (match := self._find(line, passage)) and glimpse.vouches_for(line, match.span()):
             return f"{passage.first_line}: {excerpt(line, match.start())}"
         return None
@@ -187,7 +194,7 @@ class _Search:
             return self._first(self._regex.finditer(line, timeout=_SECONDS_PER_LINE), passage)
         except TimeoutError:
             # If only its secret fits the sieve, giving up on this line would show that.
-            hits = () if self._sieve.lacks_needles(line.encode()) else self._sieve.finditer(line)
+            hits = () if self._sieve.first_suspect(line.encode()) is None else self._sieve.finditer(line)
             if self._first(hits, passage) is None:
                 return None
             raise
@@ -198,23 +205,28 @@ class _Search:
                 return match
         return None
 
-    def _open(self, path: Path) -> tuple[Decoded, Iterable[Passage]]:
+    def _open(self, path: Path) -> tuple[Decoded, Iterable[Block]]:
         if os.path.isfile(path) and path.stat().st_size > largest_readable(path):
             sample = decode_sample(path)
-            return sample, stream_passages(
-                path, sample.encoding, self._deadline.check, is_wanted=self._sieve.fits
-            )
-        if (decoded := decode(load(path, most=largest_readable(path)))) is None:
+            return sample, stream_blocks(path, sample.encoding, self._deadline.check)
+        content = load(path, most=largest_readable(path))
+        if not (is_notebook(path) or b"\0" in content or self._sieve.needs_decoding(content)):
+            return Decoded("", "utf-8"), [Block(content.removeprefix(codecs.BOM_UTF8))]
+        if (decoded := decode(content)) is None:
             raise Unusable("binary", path)
-        return decoded, [Passage(as_cells(path, decoded.text) or decoded.text)]
+        return decoded, [Block((as_cells(path, decoded.text) or decoded.text).encode(errors="replace"))]
 
     def _add(self, path: Path, row: str, caveat: str = "") -> None:
-        name = self._files.workspace.display_name(path) + caveat
+        name = self._files.workspace.display_name(path)
+        rows = self.found.get(name, [name])
         self._matches_left -= 1
         self._room -= len(row) + 1 + (0 if name in self.found else len(name) + 1)
+        if caveat and rows[0] == name:
+            rows[0] += caveat
+            self._room -= len(caveat)
         if self._matches_left < 0 or self._room < 0:
             raise _Enough
-        self.found.setdefault(name, []).append(row)
+        self.found[name] = [*rows, row]
 
 
 def _regular(entries: Iterable[Entry], links: list[str]) -> Iterator[str]:

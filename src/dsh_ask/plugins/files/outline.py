@@ -7,6 +7,7 @@ could match the bracket of a placeholder becomes a gap, and so does what could l
 """
 
 import re
+from array import array
 from collections import deque
 from functools import cache
 from itertools import groupby
@@ -43,6 +44,8 @@ class Outline(Struct, frozen=True):
     is_distinct: bool = False
     # It matches only ASCII words, beside which RE2's `\b` agrees with Unicode's.
     is_word: bool = False
+    # The needles are then ASCII, and in lower case.
+    ignores_case: bool = False
 
 
 _GAP = Outline(has_gaps=True)
@@ -65,8 +68,10 @@ def outline_of(pattern: str) -> Outline:
     outline = _alternatives(tokens, flags)
     if outline.has_gaps and not outline.is_distinct:
         outline = structs.replace(outline, pattern="")
-    needles = tuple(flags + needle for needle in outline.needles)
-    return structs.replace(outline, pattern=f"(?m){flags}{outline.pattern}", needles=needles)
+    if flags:
+        needles = tuple(map(str.lower, outline.needles)) if all(map(str.isascii, outline.needles)) else ()
+        outline = structs.replace(outline, needles=needles, ignores_case=True)
+    return structs.replace(outline, pattern=f"(?m){flags}{outline.pattern}")
 
 
 def _alternatives(tokens: deque[re.Match[str]], flags: str) -> Outline:
@@ -134,10 +139,10 @@ def _repeated(part: Outline, count: str) -> Outline:
 def _text(text: str) -> Outline:
     parts = []
     for piece in re.split(_PLACEHOLDER_EDGE, text):
-        pattern = re.sub(r"[^\w\x80-\U0010ffff]", lambda sign: _escaped(sign[0]), piece)
+        pattern = re.sub(r"\W", lambda sign: _escaped(sign[0]), piece)
         is_distinct = not re.fullmatch(_PLACEHOLDER_PIECE, piece)
         is_word = re.fullmatch(r"\w(.*\w)?", piece, re.ASCII) is not None
-        parts += [_GAP, Outline(pattern, (pattern,) if is_distinct else (), False, is_distinct, is_word)]
+        parts += [_GAP, Outline(pattern, (piece,) if is_distinct else (), False, is_distinct, is_word)]
     return _sequence(parts[1:])
 
 
@@ -163,4 +168,4 @@ def _escaped(character: str) -> str:
 
 @cache
 def _basic_plane() -> str:
-    return "".join(map(chr, range(0x10000)))
+    return str(array("I", range(0x10000)), "utf-32", "surrogatepass")

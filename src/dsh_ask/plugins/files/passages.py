@@ -1,4 +1,4 @@
-"""A text file of any size as a series of passages, so that reading and searching need bounded memory."""
+"""A text file of any size as a series of blocks, so that reading and searching need bounded memory."""
 
 import codecs
 import io
@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, AnyStr
 
+import stringzilla  # type: ignore[import-not-found]
 from msgspec import Struct
 
 from dsh_ask.core.text import Decoded, decode
@@ -15,10 +16,13 @@ from dsh_ask.workspace.document import with_plain_line_ends
 from dsh_ask.workspace.pdf import is_pdf
 
 _SAMPLE = 1 << 16
-_PASSAGE = 1 << 18
+# From 128 KiB on, glibc gets fresh pages for each, which doubles the time.
+_BLOCK = 96 << 10
 _LONGEST_LINE = 1 << 20
 # Longer than any private key.
 _LEAD = 16_000
+_LONGEST_HEADER = 2000
+_ONE_FOR_NEWLINE = bytes(byte == ord("\n") for byte in range(256))
 LONGEST_EXCERPT = 300
 
 
@@ -36,6 +40,35 @@ class Passage(Struct):
         return lines[self.lead.count("\n") : len(lines) - self.trail.count("\n")]
 
 
+class Block(Struct):
+    """Whole lines in UTF-8, which may be invalid. `lead` is some of the lines before them."""
+
+    content: bytes
+    first_line: int = 1
+    lead: bytes = b""
+
+    def decoded(self, trail: bytes = b"") -> Passage:
+        text, lead, after = (each.decode(errors="replace") for each in (self.content, self.lead, trail))
+        return Passage(text, self.first_line, lead, after)
+
+    def lead_of(self, position: int, length: int) -> bytes:
+        """About `length` bytes before `position`, under the file's first line, which may name a column."""
+        earliest, latest = position - 2 * length, position - length
+        if earliest < 0 and self.lead:
+            return Block(self.lead + self.content[:position]).lead_of(len(self.lead) + position, length)
+        if earliest < 0:
+            return self.content[:position]
+        opening = self.lead or self.content
+        header = opening[: opening.find(b"\n", 0, _LONGEST_HEADER) + 1]
+        start = self.content.rfind(b"\n", earliest, latest) + 1 or latest
+        return header + self.content[start:position]
+
+
+def count_lines(content: bytes) -> int:
+    """Its line ends, ten times faster than by `bytes.count`, on which a large search would spend most."""
+    return int(stringzilla.bytesum(stringzilla.translate(content, _ONE_FOR_NEWLINE)))
+
+
 def decode_sample(path: Path) -> Decoded:
     """The start of a file too large to load. Raises `Unusable`."""
     with opened(path) as file:
@@ -48,38 +81,32 @@ def decode_sample(path: Path) -> Decoded:
     return decoded
 
 
-def stream_passages(
-    path: Path,
-    encoding: str,
-    check: Callable[[], None],
-    column: int = 1,
-    is_wanted: Callable[[bytes], bool] = bool,
-) -> Iterator[Passage]:
+def stream_blocks(path: Path, encoding: str, check: Callable[[], None], column: int = 1) -> Iterator[Block]:
     """For a file too large to load. `check` is called often, and stops the work by raising.
 
-    A line is kept up to at least 1 MiB past `column`. `is_wanted` sees each passage as UTF-8.
+    A line is kept up to at least 1 MiB past `column`.
     """
     with opened(path) as file:
-        if encoding in ("utf-8", "utf-8-sig"):  # Most passages then need no decoding.
-            blocks = _blocks(file, b"\n", 4 * column, check)
+        if encoding in ("utf-8", "utf-8-sig"):  # Most blocks then need no decoding.
+            pieces = _whole_lines(file, b"\n", 4 * column, check)
         else:
             stream = io.TextIOWrapper(file, encoding, errors="replace", newline="\n")
-            blocks = map(str.encode, _blocks(stream, "\n", column, check))
-        first_line, previous = 1, b""
-        for block in blocks:
-            if is_wanted(block := block.removeprefix(codecs.BOM_UTF8)):
-                lead = previous[-_LEAD:].partition(b"\n")[2]
-                yield Passage(block.decode(errors="replace"), first_line, lead.decode(errors="replace"))
-            first_line += block.count(b"\n")
-            previous = block
+            pieces = map(str.encode, _whole_lines(stream, "\n", column, check))
+        first_line, lead = 1, b""
+        for piece in pieces:
+            yield (block := Block(piece.removeprefix(codecs.BOM_UTF8), first_line, lead))
+            first_line += count_lines(piece)
+            lead = block.lead_of(len(block.content), _LEAD)
 
 
-def _blocks(stream: IO[AnyStr], line_end: AnyStr, column: int, check: Callable[[], None]) -> Iterator[AnyStr]:
-    while block := stream.read(_PASSAGE):
+def _whole_lines(
+    stream: IO[AnyStr], line_end: AnyStr, column: int, check: Callable[[], None]
+) -> Iterator[AnyStr]:
+    while block := stream.read(_BLOCK):
         check()
         block += (rest := stream.readline(column + _LONGEST_LINE))
         if rest and not rest.endswith(line_end):
-            while (piece := stream.readline(_PASSAGE)) and not piece.endswith(line_end):
+            while (piece := stream.readline(_BLOCK)) and not piece.endswith(line_end):
                 check()
             block += line_end
         yield block

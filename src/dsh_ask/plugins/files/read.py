@@ -12,7 +12,7 @@ from dsh_ask.core.text import decode
 from dsh_ask.plugin import AgentContext, Output, ToolContext
 from dsh_ask.plugins.files.deadline import Deadline
 from dsh_ask.plugins.files.finding import find_file
-from dsh_ask.plugins.files.passages import Passage, decode_sample, stream_passages
+from dsh_ask.plugins.files.passages import Block, Passage, count_lines, decode_sample, stream_blocks
 from dsh_ask.plugins.files.state import Files, room_for_result
 from dsh_ask.safety.secrets import Secrets
 from dsh_ask.workspace.access import Unusable, largest_readable, load, resolved
@@ -82,8 +82,8 @@ def _read(files: Files, context: ToolContext, path: Path, part: _Part) -> Output
 
 def _read_huge(files: Files, agent: AgentContext, path: Path, part: _Part) -> Output:
     decoded = decode_sample(path)
-    passages = stream_passages(path, decoded.encoding, Deadline(agent.cancellation).check, part.column)
-    page, _ = _page(agent, _lines_from(part.first, passages, files.api.secrets), part, total=None)
+    blocks = stream_blocks(path, decoded.encoding, Deadline(agent.cancellation).check, part.column)
+    page, _ = _page(agent, _lines_from(part.first, blocks, files.api.secrets), part, total=None)
     files.report_guess(agent, path, decoded)
     return Output(page + decoded.caveat, details=Details(read=[str(resolved(path))]))
 
@@ -105,11 +105,11 @@ def _pdf_pages(files: Files, agent: AgentContext, path: Path, content: bytes, pa
     return text
 
 
-def _lines_from(first: int, passages: Iterator[Passage], secrets: Secrets) -> Iterator[str]:
-    for passage in passages:
-        skipped = max(first - passage.first_line, 0)
-        if skipped <= passage.text.count("\n"):
-            yield from passage.masked_lines(secrets)[skipped:]
+def _lines_from(first: int, blocks: Iterator[Block], secrets: Secrets) -> Iterator[str]:
+    for block in blocks:
+        skipped = max(first - block.first_line, 0)
+        if skipped <= count_lines(block.content):
+            yield from block.decoded().masked_lines(secrets)[skipped:]
 
 
 def _page(agent: AgentContext, lines: Iterator[str], part: _Part, total: int | None) -> tuple[str, list[int]]:

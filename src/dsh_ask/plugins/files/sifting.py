@@ -57,7 +57,7 @@ class _Worker:
         self._requests, self._replies = process.stdin, process.stdout
         self.send(sieve.arguments)
 
-    def send(self, value: str | tuple[str, tuple[str, ...], int]) -> None:
+    def send(self, value: str | tuple[str, tuple[str, ...], bool, int]) -> None:
         try:
             self._requests.write(marshal.dumps(value))
             self._requests.flush()
