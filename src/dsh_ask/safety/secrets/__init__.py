@@ -59,6 +59,10 @@ class Secrets:
         self._key = b""
         self._lock = threading.Lock()
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """For a process that masks on our behalf."""
+        return Secrets, (self.key_file, self._known), {"_learned": self._learned}
+
     def learn(self, environment: Mapping[str, str]) -> None:
         """From now on, mask the values that have a secret's name wherever they appear."""
         self._learn(variables.secret_values(environment.items()))
