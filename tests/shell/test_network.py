@@ -8,7 +8,7 @@ import threading
 import time
 
 import pytest
-from support.machine import is_running, program, wait_until
+from support.machine import program
 from support.model import call
 
 from dsh_ask import Decision
@@ -154,16 +154,6 @@ def test_new_scratch_files_are_free_and_shared_with_file_tools(run, inside, tmp_
     assert run.grants == ["unconfined", "write"]
 
 
-def test_a_server_can_be_left_running(run, inside):
-    start = call("bash", command="echo $$ > pid; exec sleep 600", sandbox_permissions="keep-running")
-    assert run(start) == ["The user refused."]
-    run(start, answer=True)
-    pid = int((inside.project / "pid").read_text())
-    assert is_running(pid) and run.grants == ["keep", "keep"]
-    subprocess.run(["bash", "-c", run.notices[-1].split("Stop it with: ")[1].split(" (")[0]], check=True)
-    wait_until(lambda: not is_running(pid))
-
-
 @pytest.fixture
 def stores(inside):
     for name in (".ssh/id_ed25519", ".config/gh/hosts.yml", ".netrc", ".mozilla/firefox/a/logins.json"):
@@ -207,3 +197,12 @@ def test_editors_and_pagers_return_at_once_and_pgrep_finds_no_wrapper(run, monke
     commit = "git -c user.name=a -c user.email=a@localhost commit -q --allow-empty"
     command = f"cd $TMPDIR; git init -q; {commit} -m a; {commit} --amend; git -p log --format=%s"
     assert run(command, "pgrep -f no-such-wor[d] || echo none no-such-word") == ["a\n", "none no-such-word\n"]
+
+
+def test_pgrep_finds_neither_the_question_nor_our_helpers(machine, model):
+    program("pgrep")
+    word = f"word{time.time_ns()}"
+    helpers = "ps -o comm=,args= -p $PPID,$(ps -o ppid= -p $PPID | xargs) | xargs"
+    model.script(call("bash", command=f"pgrep -f {word} || {helpers}"))
+    machine.ask("is", word, "running")
+    assert model.requests[-1].results == ["ask ask ask ask\n"]

@@ -1,3 +1,4 @@
+import os
 import socket
 import subprocess
 from hashlib import sha256
@@ -9,7 +10,9 @@ from support.model import call, says
 
 from dsh_ask import Conversation, Decision
 from dsh_ask.core.errors import Cancelled
+from dsh_ask.core.home import Home
 from dsh_ask.plugins.shell.prefixes import looks_outside, prefix_of
+from dsh_ask.safety.grants import Granted, Grants
 from dsh_ask.safety.sandbox import launcher
 
 
@@ -341,3 +344,14 @@ def test_commands_that_inspect_other_processes_ask_first(run, command):
 )
 def test_their_neighbours_do_not(command):
     assert not looks_outside(command)
+
+
+def test_the_grants_longest_unused_make_way(inside):
+    grants = Grants(Home(inside.home))
+    given = [Granted("/project", "tool", str(number)) for number in range(501)]
+    for number, each in enumerate(given[:-1]):
+        grants.add(each)
+        os.utime(inside.home / f"ask/grants/{each.id}.json", (number, number))
+    assert grants.use(given[0])
+    grants.add(given[-1])
+    assert set(given) - set(grants.all()) == {given[1]}

@@ -14,7 +14,7 @@ from dsh_ask.session.identity import user_shell
 _SANDBOXED = (
     "Commands may change the workspace, use git, build, test and run local servers; the user can undo that. "
     "For anything more, such as the network, just run the command: the user is asked if needed. Only for a "
-    'server that the user wants left up, use sandbox_permissions="keep-running".'
+    "server that the user wants left up, set keep_running."
 )
 _MODES = {
     "read-only": "Nothing can be changed, and commands have no network.",

@@ -1,5 +1,6 @@
 """What the user has allowed for good. Each grant is a file, so concurrent runs cannot lose each other's."""
 
+import os
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -8,7 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from dsh_ask.core.home import Home
-from dsh_ask.core.paths import write_private
+from dsh_ask.core.paths import keep_newest, write_private
+
+_MOST_GRANTS = 500
 
 
 class Granted(Struct, frozen=True, omit_defaults=True):
@@ -27,12 +30,15 @@ class Granted(Struct, frozen=True, omit_defaults=True):
 
 
 class Grants:
-    """The lasting grants of all workspaces."""
+    """The lasting grants of all workspaces. Past `_MOST_GRANTS`, those longest unused go."""
 
     def __init__(self, home: Home) -> None:
         self._folder = home.grants
 
-    def __contains__(self, granted: Granted) -> bool:
+    def use(self, granted: Granted) -> bool:
+        """Whether it has been given."""
+        with suppress(OSError):
+            os.utime(self._path(granted))
         return self._path(granted).exists()
 
     def all(self) -> list[Granted]:
@@ -44,6 +50,7 @@ class Grants:
 
     def add(self, granted: Granted) -> None:
         write_private(self._path(granted), msgspec.json.encode(granted))
+        keep_newest(self._folder.glob("*.json"), _MOST_GRANTS)
 
     def revoke(self, granted: Granted) -> None:
         self._path(granted).unlink(missing_ok=True)

@@ -31,7 +31,6 @@ Grant = Literal[
 ]
 Verdict = Literal["once", "question", "always", "no", "unavailable"]
 READ_ONLY = "Refused: the permission mode is read-only. Do not retry."
-_LAPSING = ("unconfined", "keep")
 
 
 def at_most(mode: Mode, ceiling: Mode) -> Mode:
@@ -60,7 +59,7 @@ class Approval(Struct):
     @property
     def lapses(self) -> bool:
         """Whether a lasting yes ends when the agent changes the workspace."""
-        return self.grant in _LAPSING
+        return self.grant == "unconfined"
 
     def scope(self, verdict: Verdict) -> str:
         """What a yes for the question, or for always, covers."""
@@ -104,7 +103,7 @@ class Gate:
         lasting = self._lasting()
         return all(
             any(
-                each in self._for_this_question or each in lasting
+                each in self._for_this_question or lasting.use(each)
                 for each in self._covering(approval, target)
             )
             for target in approval.targets or [""]
@@ -112,12 +111,12 @@ class Gate:
 
     def note_change(self) -> None:
         """The agent may have rewritten what an unconfined command runs, so those grants lapse."""
-        self._for_this_question -= {each for each in self._for_this_question if each.grant in _LAPSING}
+        self._for_this_question -= {each for each in self._for_this_question if each.grant == "unconfined"}
         if self._home.grants.exists():
             lasting, tree = self._lasting(), repository_root(self._workspace) or self._workspace
             for each in lasting.all():
                 overlaps = Path(each.workspace).is_relative_to(tree) or tree.is_relative_to(each.workspace)
-                if each.grant in _LAPSING and overlaps:
+                if each.grant == "unconfined" and overlaps:
                     lasting.revoke(each)
 
     def require(self, approval: Approval) -> None:

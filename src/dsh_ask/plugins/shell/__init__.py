@@ -11,7 +11,7 @@ from dsh_ask.plugin import AgentContext, Continue, Output, PluginAPI, ShellName,
 if TYPE_CHECKING:
     from dsh_ask.plugins.shell.commands import Commands
 
-Permissions = Literal["workspace-write", "network", "danger-full-access", "keep-running"]
+Permissions = Literal["workspace-write", "network", "danger-full-access"]
 
 _DESCRIPTION = (
     "Run a command in a new {}, with no stdin. Keep scratch files in {}. After timeoutMs (60000) it "
@@ -49,6 +49,7 @@ def setup(api: PluginAPI) -> None:
         timeout_ms: int | None = None,
         workdir: str = "",
         run_in_background: bool = False,
+        keep_running: bool = False,
         sandbox_permissions: Annotated[Permissions | None, "Ask the user for this first"] = None,
         justification: str = "",
     ) -> Output:
@@ -58,13 +59,12 @@ def setup(api: PluginAPI) -> None:
         from dsh_ask.plugins.shell.call import ShellCall
 
         directory = (context.cwd / os.path.expanduser(workdir)).resolve() if workdir else context.cwd
-        given = ShellCommand(command, shell, directory)
-        call = ShellCall(starter, context, given)
-        if sandbox_permissions == "keep-running":
+        call = ShellCall(starter, context, ShellCommand(command, shell, directory))
+        call.ask_first(sandbox_permissions, justification or description)
+        if keep_running:
             from dsh_ask.plugins.shell.lasting import leave_running
 
-            return leave_running(starter, context, given, justification or description)
-        call.ask_first(sandbox_permissions, justification or description)
+            return leave_running(starter, context, call.supervision, justification or description)
         return call.run_in_background() if run_in_background else call.run(timeout_ms)
 
     @api.before_turn_end

@@ -41,13 +41,13 @@ class ShellCall:
         self._agent = context.agent
         self._commands = commands
         self._text = command.text
-        self._supervision = Supervision(commands, context, command)
+        self.supervision = Supervision(commands, context, command)
 
     def ask_first(
         self, permissions: Literal["workspace-write", "network", "danger-full-access"] | None, why: str
     ) -> None:
         """Get the approvals that the model asked for, or that the command is known to need."""
-        supervision = self._supervision
+        supervision = self.supervision
         if self._commands.api.permission == "danger-full-access" or "unconfined" in supervision.access.grants:
             return
         stores = named_in(self._text, self._commands.stores)
@@ -71,7 +71,7 @@ class ShellCall:
     def run(self, timeout_ms: int | None) -> Output:
         if not timeout_ms or timeout_ms < 0:
             timeout_ms = _USUAL_TIMEOUT_MS
-        job, supervision, note = self._start(), self._supervision, ""
+        job, supervision, note = self._start(), self.supervision, ""
         has_exited = self._wait(job, min(timeout_ms, LONGEST_WAIT_MS) / 1000)
         if self._agent.cancellation.requested:
             note = "" if supervision.was_stopped else _INTERRUPTED
@@ -96,14 +96,14 @@ class ShellCall:
         for _ in range(round(seconds / CHECK_SECONDS) + 1):
             if self._agent.cancellation.requested:
                 break
-            if self._supervision.follow(CHECK_SECONDS):
+            if self.supervision.follow(CHECK_SECONDS):
                 return True
             job.tail.update(job.process)
         return False
 
     def _start(self) -> CommandJob:
-        self._supervision.start()
-        return CommandJob(self._commands, self._agent, self._supervision)
+        self.supervision.start()
+        return CommandJob(self._commands, self._agent, self.supervision)
 
     def _looks_outside(self) -> bool:
         if not any(word in self._text for word in ("/proc/", *PROGRAMS_TO_CHECK)):

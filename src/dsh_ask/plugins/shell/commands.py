@@ -1,6 +1,7 @@
 """From the permission mode and a command's access to a policy, and from that to a running process."""
 
 import os
+import sys
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from dsh_ask.safety.credentials import existing_stores
 from dsh_ask.safety.sandbox import launcher
 from dsh_ask.safety.sandbox.policy import Policy
 from dsh_ask.safety.sandbox.process import Process
+from dsh_ask.safety.sandbox.title import hide_arguments
 from dsh_ask.workspace.tree import Tree
 
 if TYPE_CHECKING:
@@ -28,6 +30,8 @@ class Commands:
         self.scratch = api.scratch()
         self.launcher = launcher.Launcher(self.env, self.scratch.folder)
         api.on_close(self.launcher.close)
+        if os.path.basename(sys.argv[0]) == "ask":  # Not a program that uses the Python API.
+            hide_arguments()
         self._lender = ModelLender(api, root)
         # An unconfined `ask` can fend for itself, unless its key was among the variables that we remove.
         self._has_removed_key = any(value.strip() == root.route.api_key for value in os.environ.values())
@@ -36,6 +40,7 @@ class Commands:
         self.scratch_journal = make_private_directory(self.scratch.folder / "journal")
         self._caches = make_private_directory(self.scratch.folder / "cache")
         home = api.home
+        self.servers = home.session_data("servers") / root.folder_name
         # A link on the way to the home is sealed too: a new one would lead `ask` to another config.
         links = [
             path.parent.resolve() / path.name for path in (home.root, *home.root.parents) if path.is_symlink()
@@ -63,6 +68,7 @@ class Commands:
             policy.wanted_by |= dict.fromkeys(store.needed_by, (need, path))  # type: ignore[arg-type]
         if mode != "read-only":
             policy.claims, policy.holds = str(self.scratch.claims), launcher.SEES_CALLS
+            policy.servers = str(self.servers)
             self.widen(policy, access)
         return policy
 

@@ -87,7 +87,7 @@ class CommandJob:
         if self._reading is not process:
             self._reading, self._decoders = (
                 process,
-                tuple(map(_StreamDecoder, (process.stdout, process.stderr))),
+                tuple(map(StreamDecoder, (process.stdout, process.stderr))),
             )
         mask = self._commands.api.secrets.mask
         stdout, stderr = (mask(each.read(exit_code is not None)) for each in self._decoders)
@@ -115,7 +115,7 @@ class CommandJob:
                     yield f"[sandbox] {path} is hidden. A command that names it asks the user for it."
 
 
-class _StreamDecoder:
+class StreamDecoder:
     """Turns a stream into text without splitting a character or a secret between two reads."""
 
     def __init__(self, stream: OutputBuffer) -> None:

@@ -39,3 +39,9 @@ class Claims:
             if path.startswith(folder):
                 return self.take(folder + path.removeprefix(folder).partition("/")[0])
         return False
+
+
+def is_claimed_in(folder: str, name: str) -> bool:
+    """By any of the `.claims` files there."""
+    files = os.listdir(folder) if os.path.isdir(folder) else []
+    return any(name in Claims(f"{folder}/{file}") for file in files if file.endswith(".claims"))

@@ -15,6 +15,7 @@ assert sys.platform != "win32"
 
 from dsh_ask.safety.sandbox.protocol import MessageSocket
 from dsh_ask.safety.sandbox.supervisor import supervise
+from dsh_ask.safety.sandbox.title import hide_arguments
 
 # Only folders are unlocked: a file here may be a hard link to one of the user's.
 _REMOVE = r'rm -rf "$0" || { find "$0" -type d ! -perm -700 -exec chmod u+rwx {} \; ; rm -rf "$0"; }'
@@ -24,6 +25,7 @@ def serve(scratch: str) -> None:
     """Fork a supervisor for each channel that arrives on stdin. At its end, remove the folder `scratch`."""
     # An inherited file or socket would be a way out. The limit on descriptors may be too large to count to.
     os.closerange(3, max(map(int, os.listdir("/dev/fd"))) + 1)
+    hide_arguments()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     requests = MessageSocket(0)
     while requests.receive():

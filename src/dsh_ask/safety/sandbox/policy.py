@@ -58,6 +58,8 @@ class Policy:
         self.proxy_user = ""
         # The file of `Claims`. It opens toolchains' caches, new scratch files and the question's own sockets.
         self.claims = ""
+        # The folder with the claims of the servers that the conversation has left running.
+        self.servers = ""
 
         # A blocked call waits for a new policy, where it would otherwise fail.
         self.holds = False

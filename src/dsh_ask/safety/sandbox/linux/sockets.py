@@ -13,6 +13,7 @@ import sys
 assert sys.platform == "linux"
 
 from dsh_ask.safety.sandbox import known_programs
+from dsh_ask.safety.sandbox.claims import is_claimed_in
 from dsh_ask.safety.sandbox.linux import guard
 from dsh_ask.safety.sandbox.linux.command import status_field
 from dsh_ask.safety.sandbox.linux.kernel import add_descriptor, real_path, syscall
@@ -206,9 +207,9 @@ def _check_internet_peer(call: SystemCall, address: _Address) -> None:
 
 
 def _reach_own(call: SystemCall, sockets: list[str]) -> bool:
-    """Whether they are all the question's. What another of its commands does for this one lasts."""
-    command = call.command
-    if not (command.claims and all(name in command.claims for name in sockets)):
+    """Whether they are all the question's or its servers'. What another command does for this one lasts."""
+    command, claims = call.command, call.command.claims
+    if not (claims and all(name in claims or is_claimed_in(call.policy.servers, name) for name in sockets)):
         return False
     if not command.sockets.issuperset(sockets):
         command.note_action()
