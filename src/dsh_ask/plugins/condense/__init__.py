@@ -25,6 +25,8 @@ def shorten(api: PluginAPI, context: ToolContext, output: Output, *, only_fit: b
         from dsh_ask.plugins.condense.streams import shorten_page
 
         shorten_page(api, context, output)
+    else:
+        return None  # What a hook returns is masked again.
     return output
 
 
