@@ -199,7 +199,8 @@ SORT_ALL = {
     "powershell": """Get-Content lines | ForEach-Object {
         "$(__DshAskSort $_) $([int] -not (__DshAskIsSentence $_))" } >verdicts""",
 }
-USUAL_PROGRAMS = "bun cargo convert curl docker gh go mise npm ping pip pnpm python ssh sudo vim write zip"
+USUAL_PROGRAMS = """apt brew bun cargo conda convert crontab curl docker ffmpeg gh go jq kubectl mise mysql nginx
+    node npm ping pip pnpm psql python rsync ssh sudo systemctl tmux vim wget write yarn zip"""
 
 
 def diverted(machine, shell, lines):
@@ -232,7 +233,25 @@ def test_natural_questions_reach_the_model_or_the_choice(machine, usual_programs
 def test_terse_sentences_are_told_from_commands_like_them(machine, usual_programs, shell):
     sentences = ["cut a release", "pip vs uv", "while loop in bash", "python not found", "npm install 失败"]
     sentences += ["ssh permission denied", "docker rm -f safe?", "go build went wrong help"]
+    sentences += ["git undo last commit", "docker remove stopped containers", "npm global path windows"]
+    sentences += ["export PATH permanently", "python reverse list", "git rebase 冲突处理", ".env not loading"]
     commands = ["cat a b", "cp a backup", "while read line", "ls -l /dev/sd?", "go vet --not x", "mkdir 失败"]
+    commands += [
+        "git push origin main",
+        "git pushf origin main",
+        "docker restart web worker",
+        "ssh box uptime",
+    ]
+    commands += [
+        "brew install jq tree",
+        "zip backup notes",
+        "grep todo notes",
+        "yarn why react",
+        "make all docs",
+    ]
+    commands += ["kubectl get pods", "tmux set mouse on", "git add 文档", "ssh box uptime", "make all docs"]
+    for name in ("notes", "文档"):
+        (machine.project / name).mkdir()
     assert diverted(machine, shell, sentences + commands) == sentences
 
 

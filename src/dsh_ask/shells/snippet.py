@@ -74,5 +74,5 @@ def _patterns() -> dict[str, str]:
         name: re.sub(r"%([a-z_]+)%", lambda found: f"({words[found[1]]})", "|".join(alternatives))
         for name, alternatives in lists.items()
     }
-    signs = "|".join(words[name] for name in ("telling", "endings", "joining", "small", "other_signs"))
-    return patterns | {"sentence_words": signs}
+    signs = ("telling", "endings", "troubles", "joining", "small", "other_signs")
+    return patterns | {"sentence_words": "|".join(words[name] for name in signs)}

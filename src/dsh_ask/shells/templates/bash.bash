@@ -69,17 +69,27 @@ __dsh_ask_is_typo() {
     [[ $names =~ $pattern ]]
 }
 
-# A line with none of the usual words is spared the fork.
+# A line with none of the usual signs is spared the fork.
 __dsh_ask_is_sentence() {
     local line word IFS=' ' words=@SENTENCE_WORDS@
     printf -v line %.300s "$1"
+    __dsh_ask_is_terse "$line" && return
     for word in ${line//[![:alpha:]-]/ }; do
         [[ "|$words|" == *"|${word,,}|"* ]] && break
         word=
     done
-    [[ ${word-} || $line == *[![:ascii:]]* || $line == *[[:alpha:]]\'[[:alpha:]]* || $line == *'?' ]] || return 1
+    [[ ${word-} || $line == *[![:ascii:]]* || $line == *[[:alpha:]]\'[[:alpha:]]* || $line == *'?' ]] ||
+        [[ $line == *ly || $line == *ly[.!] ]] || return 1
     __dsh_ask_matches "$line" @SENTENCE@ &&
         ! __dsh_ask_matches "$line" @LITERAL@
+}
+
+__dsh_ask_is_terse() {
+    [[ $1 == *' '*' '* && ${1%'?'} != *[[:punct:]]* ]] || return 1
+    local word IFS=' '
+    for word in ${1#* }; do [[ ! -e $word ]] || return 1; done
+    __dsh_ask_matches "$1" @TERSE@ &&
+        ! __dsh_ask_matches "$1" @USUAL@
 }
 
 __dsh_ask_matches() (

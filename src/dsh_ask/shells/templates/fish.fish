@@ -46,6 +46,10 @@ function __dsh_ask_is_sentence
     set -l line (string sub -l 300 -- $argv)
     string match -qri -- @SENTENCE@ $line
     and not string match -qri -- @LITERAL@ $line
+    and return
+    string match -qri -- @TERSE@ $line
+    and not string match -qri -- @USUAL@ $line
+    and not path filter -q -- (string split -n ' ' -- $line)[2..]
 end
 
 # By its UTF-8 bytes, which no locale changes.

@@ -37,8 +37,11 @@ function global:__DshAskSort([string] $line) {
 
 function global:__DshAskIsSentence([string] $line) {
     $line = $line -replace '^(.{300}).*', '$1'
-    $line -match @SENTENCE@ -and
-        $line -notmatch @LITERAL@
+    if ($line -match @SENTENCE@ -and
+        $line -notmatch @LITERAL@) { return $true }
+    $line -match @TERSE@ -and
+        $line -notmatch @USUAL@ -and
+        (Test-Path -LiteralPath (-split ($line -replace '^[^ ]+'))) -notcontains $true
 }
 
 function global:__DshAskIsCommand([string] $word) {

@@ -51,8 +51,12 @@ __dsh_ask_is_typo() {
 }
 
 __dsh_ask_is_sentence() {
-    __dsh_ask_matches "${1[1,300]}" @SENTENCE@ &&
-        ! __dsh_ask_matches "${1[1,300]}" @LITERAL@
+    local line=${1[1,300]} word
+    __dsh_ask_matches "$line" @SENTENCE@ &&
+        ! __dsh_ask_matches "$line" @LITERAL@ && return
+    for word in ${=line#* }; do [[ ! -e $word ]] || return; done
+    __dsh_ask_matches "$line" @TERSE@ &&
+        ! __dsh_ask_matches "$line" @USUAL@
 }
 
 __dsh_ask_matches() {
