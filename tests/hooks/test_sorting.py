@@ -199,8 +199,9 @@ SORT_ALL = {
     "powershell": """Get-Content lines | ForEach-Object {
         "$(__DshAskSort $_) $([int] -not (__DshAskIsSentence $_))" } >verdicts""",
 }
-USUAL_PROGRAMS = """apt brew bun cargo conda convert crontab curl docker ffmpeg gh go jq kubectl mise mysql nginx
-    node npm ping pip pnpm psql python rsync ssh sudo systemctl tmux vim wget write yarn zip"""
+USUAL_PROGRAMS = """apt brew bun cargo conda convert crontab curl docker ffmpeg gh go jq kubectl man mise
+    mysql nginx node npm open ping pip pnpm psql python rsync ssh sudo systemctl tmux vim watch wget write
+    yarn zip"""
 
 
 def diverted(machine, shell, lines):
@@ -224,7 +225,9 @@ def usual_programs(machine):
 
 @pytest.mark.parametrize("shell", SHELLS)
 def test_natural_questions_reach_the_model_or_the_choice(machine, usual_programs, shell):
-    questions = (Path(__file__).parent / "questions.txt").read_text().splitlines()
+    """`unseen_questions.txt` was written after the rules, and measures them until they are fitted to it."""
+    files = sorted(Path(__file__).parent.glob("*questions.txt"))
+    questions = [line for file in files for line in file.read_text().splitlines()]
     missed = set(questions) - set(diverted(machine, shell, questions))
     assert len(missed) <= len(questions) * 0.05, missed
 
