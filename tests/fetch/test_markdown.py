@@ -21,6 +21,8 @@ CODE = "if a:\n\n\n\tb(*c)  "
         "<pre><span class=line>if a:</span>\n\n\n<span class=line><i class=ln>4</i>\tb(*c)  </span></pre>",
         f"<table><tr><td class=linenos><pre>1\n2</pre><td><pre>{CODE}</pre></table>",
         "<pre><summary>Show</summary><code>if a:\n\n\n\tb(*c)  </code></pre>",
+        "<pre><a href=#1>1</a>if a:\n<a href=#2>2</a>\n\n<a href=#L4>4</a>\tb(*c)  </pre>",
+        '<pre><span class="k">if</span> a:<div>\n\n\tb(<span class="ln">4</span>*c)  </div></pre>',
         f"<div hidden><a href=x><pre>{CODE}</pre></a></div>",
     ],
 )

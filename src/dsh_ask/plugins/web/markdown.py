@@ -1,6 +1,7 @@
 """The child that turns the HTML on its stdin into Markdown: the page's content, with its code untouched."""
 
 import copy
+import gc
 import re
 import sys
 from contextlib import suppress
@@ -20,6 +21,8 @@ _NEVER_CONTENT = {"script", "style", "template", "svg", "iframe", "select", "tit
 _DECORATIONS = {"linenos", "lineno", "linenodiv", "gutter", "lnt", "ln", "line-numbers-wrapper"}
 _DECORATIONS |= {"react-syntax-highlighter-line-number", "headerlink", "hash-link", "mw-editsection"}
 _LINES = {"line", "code-line", "token-line"}
+# Most tags of a page with code only colour a word.
+_PLAIN_SPAN = r'<span class="([\w-]+)">((?:[^<&]|&#?\w+;)*+)</span>'
 _LANGUAGE = r"(?:^| )(?:language-|lang-|highlight-source-|highlight-|brush: ?)([\w+#-]+)"
 # Stands for a code block, so that no list or quote around it can indent it. It is taken out of the page.
 _CODE_MARK = "\0"
@@ -92,7 +95,8 @@ class _Converter(MarkdownConverter):
 
 def to_markdown(html: str, address: str = "", fragment: str = "") -> str:
     """If `fragment` leads far into a long page, the result starts there."""
-    page = _Page(html.replace(_CODE_MARK, "").replace("\r\n", "\n"), "html.parser")
+    html = re.sub(_PLAIN_SPAN, _unwrapped, html.replace(_CODE_MARK, "").replace("\r\n", "\n"))
+    page = _Page(html, "html.parser")
     title = " ".join(page.title.get_text().split()) if page.title else ""
     base = str(page.base.get("href") or "") if page.base else ""
     if fragment and (anchor := page.find(id=fragment) or page.find("a", attrs={"name": fragment})):
@@ -114,6 +118,10 @@ def to_markdown(html: str, address: str = "", fragment: str = "") -> str:
     text = "\n\n".join(part.rstrip().lstrip("\n") for part in parts if part.strip())
     text = _from_anchor(text, fragment)
     return f"# {title}\n\n{text}" if text and title and not content.h1 else text
+
+
+def _unwrapped(span: re.Match[str]) -> str:
+    return span[0] if span[1] in _DECORATIONS or span[1] in _LINES else span[2]
 
 
 def _from_anchor(text: str, fragment: str) -> str:
@@ -140,11 +148,13 @@ def _main_content(page: Tag) -> Tag:
     def size(tag: Tag) -> int:
         return sum(map(len, tag.stripped_strings))
 
-    main = max(page.find_all(lambda tag: _role(tag) == "main"), key=size, default=page)
-    content = main if size(main) > size(page) / 20 else page
-    half = size(content) / 2
+    sizes = ((size(tag), tag) for tag in page.find_all(lambda tag: _role(tag) == "main"))
+    whole = size(page)
+    length, content = max(sizes, key=lambda each: each[0], default=(0, page))
+    if length <= whole / 20:
+        length, content = whole, page
     for tag in content.find_all(lambda tag: _role(tag) in ("navigation", "banner", "contentinfo")):
-        if not tag.decomposed and size(tag) < half and not tag.pre:
+        if not tag.decomposed and size(tag) < length / 2 and not tag.pre:
             tag.decompose()
     return content
 
@@ -200,10 +210,12 @@ def _take_code(pre: Tag, number: int) -> str:
     """Put a mark in place of a code block, and return the block."""
     for line_break in pre.find_all("br"):
         line_break.replace_with("\n")
-    for control in pre.find_all(["summary", "button"]):
+    for control in pre.find_all(_is_control):
         control.decompose()
     for line in reversed(pre.find_all(_is_line)):
-        after = line.next_sibling
+        before, after = line.previous_sibling, line.next_sibling
+        if line.name == "div" and isinstance(before, str) and before.rpartition("\n")[2].strip():
+            line.insert_before("\n")
         if not line.get_text().endswith("\n") and not (isinstance(after, str) and after.startswith("\n")):
             line.append("\n")
     code = pre.get_text().removeprefix("\n").rstrip("\n")
@@ -215,6 +227,13 @@ def _take_code(pre: Tag, number: int) -> str:
     return f"{fence}{named[1] if named else ''}\n{code}\n{fence}" if code.strip() else ""
 
 
+def _is_control(tag: Tag) -> bool:
+    """A button, or a line's number that links to that line."""
+    if tag.name == "a":
+        return tag.text.isdecimal() and tag.get("href") in (f"#{tag.text}", f"#L{tag.text}")
+    return tag.name in ("summary", "button")
+
+
 def _is_line(tag: Tag) -> bool:
     """Whether a style sheet, rather than the text, may be what ends a line of code after this."""
     if tag.name == "code":
@@ -223,6 +242,7 @@ def _is_line(tag: Tag) -> bool:
 
 
 if __name__ == "__main__":
+    gc.disable()  # The tree lives as long as the process.
     limit_memory()
     limit_time(_SECONDS)
     sys.setrecursionlimit(_DEEPEST)
