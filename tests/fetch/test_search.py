@@ -20,7 +20,7 @@ def stream(*events):
     return Raw("".join(f"data: {json.dumps(event)}\n\n" for event in events).encode())
 
 
-def over_messages(found=PAGES):
+def over_messages(found=PAGES, *deltas):
     blocks = [
         {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {}},
         {"type": "web_search_tool_result", "tool_use_id": "s", "content": found},
@@ -30,7 +30,8 @@ def over_messages(found=PAGES):
         {"type": "content_block_start", "index": n, "content_block": each} for n, each in enumerate(blocks)
     )
     end = {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": USAGE}
-    return stream(*starts, end, {"type": "message_stop"})
+    pieces = ({"type": "content_block_delta", "index": 2, "delta": each} for each in deltas)
+    return stream(*starts, *pieces, end, {"type": "message_stop"})
 
 
 def over_responses():
@@ -76,6 +77,17 @@ def test_the_fee_counts_towards_the_cost_and_its_limit(inside, model, api, reply
     model.script(SEARCH, reply)
     with pytest.raises(AskError, match=r"0\.005"):
         ask("hi", max_cost=0.005)
+
+
+def test_a_page_that_is_cited_apart_from_the_text_comes_first(inside, model):
+    inside.configure(webSearch="provider")
+    pages = [{"url": f"https://{number}.example/"} for number in range(20)]
+    citation = pages[-1] | {"title": "Last", "cited_text": "Seven"}
+    model.script(SEARCH, over_messages(pages, {"type": "citations_delta", "citation": citation}))
+    seen = []
+    ask("hi", plugins=[lambda api: api.on_event(seen.append)])
+    assert "Sources:\n- [Last](https://19.example/) Seven\n" in model.requests[-1].results[0]
+    assert [each.summary for each in seen if isinstance(each, events.ToolStarted)] == ["first, second"]
 
 
 def test_a_failed_search_is_a_result_and_not_an_answer_from_memory(inside, model):

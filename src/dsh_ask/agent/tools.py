@@ -41,7 +41,8 @@ class Tool(Struct):
 
     def summarise(self, arguments: Mapping[str, Any]) -> str:
         names = self.shown or list(self.spec.parameters.get("properties", ()))[:1]
-        return " ".join(str(arguments[name]) for name in names if arguments.get(name) is not None)
+        values = (arguments[name] for name in names if arguments.get(name) is not None)
+        return " ".join(", ".join(map(str, each)) if isinstance(each, list) else str(each) for each in values)
 
 
 def tool_from_function(

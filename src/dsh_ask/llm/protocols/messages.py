@@ -129,6 +129,7 @@ class _Content(Struct, gc=False):
     name: str = ""
     input: Any = None
     content: Any = None
+    citation: dict[str, Any] | None = None
 
 
 class _WireMessage(Struct):
@@ -229,6 +230,10 @@ class MessagesReader(ReplyReader[_Event]):
             part.opaque["signature"] = part.opaque.get("signature", "") + piece.signature
         elif piece.data:
             part.opaque["data"] = piece.data
+        elif (cited := piece.citation) and cited.get("url"):  # It goes before the pages that were only found.
+            self._found.insert(
+                0, SearchResult(cited["url"], cited.get("title") or "", cited.get("cited_text") or "")
+            )
 
     def _read_usage(self, usage: dict[str, Any] | None) -> None:
         """Later counts replace earlier ones."""
