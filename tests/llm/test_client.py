@@ -118,7 +118,7 @@ def test_waits_obey_the_server_or_else_grow_and_end(model):
 def test_an_answer_that_has_begun_is_never_repeated(model, protocol):
     model.script(says("half", Cut()))
     events = []
-    with pytest.raises(ProviderError, match=r"cut short.*ask continue"):
+    with pytest.raises(ProviderError, match=r"cut short.*ask -c continue"):
         complete(route_to(model.url, protocol), events=events)
     assert said(events, TextDelta) == "half" and len(model.requests) == 1
 

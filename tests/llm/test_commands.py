@@ -30,7 +30,7 @@ def test_text_that_arrives_a_byte_at_a_time_is_exact(machine, model):
 def test_a_cut_answer_fails_and_can_be_continued(machine, model):
     model.script(says("First half", Cut()))
     result = machine.ask("hi")
-    assert result.returncode == 1 and "First half" in result.stdout and "ask continue" in result.stderr
+    assert result.returncode == 1 and "First half" in result.stdout and "ask -c continue" in result.stderr
     assert machine.ask("continue").returncode == 0
     assert "First half" in model.requests[1].text
 

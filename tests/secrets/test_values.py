@@ -142,3 +142,23 @@ def test_a_value_is_masked_when_a_command_shows_it_without_its_name(machine, mod
     machine.ask("search")
     assert "<value>[secret#" in model.requests[-1].results[-1]
     assert VALUE not in model.requests[-1].text
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "grep alice users.csv",
+        "grep -rn alice .",
+        "cut -d, -f3 <users.csv | tail -1 >&2",
+        "awk '/password/{print $3}' app.toml",
+        """python3 -c "import json; print(json.load(open('db.json'))['password'])" """,
+    ],
+)
+def test_a_secret_that_a_command_cuts_out_of_a_file_is_masked(machine, model, command):
+    (machine.project / "users.csv").write_text(f"id,name,password\n1,bob,Other-pa55word\n2,alice,{VALUE}\n")
+    (machine.project / "app.toml").write_text(f'[db]\npassword = "{VALUE}"\n')
+    (machine.project / "db.json").write_text(f'{{"password": "{VALUE}"}}')
+    model.script(call("bash", command=command))
+    machine.ask("look")
+    assert "[secret#" in model.requests[-1].results[-1]
+    assert VALUE not in model.requests[-1].text

@@ -104,6 +104,8 @@ class Dialogue:
         self._session.set_request_header(self._route, self._logged_tools)
 
     def masked(self, message: Message) -> Message:
+        if message is self._runtime.question:  # It was masked as it was composed, and may be long.
+            return message
         mask = self._runtime.secrets.mask
         source = replace(message.source, quote=message.source.quote and mask(message.source.quote))
         content: list[Block] = [Text(mask(text_of([block]))) for block in message.content]

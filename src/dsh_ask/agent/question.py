@@ -35,29 +35,26 @@ class Question:
         schema: Mapping[str, Any] | None = None,
         quote: str | None = None,
     ) -> Message:
-        """Raises `AskError` for a file that cannot be attached."""
+        """The message, masked. Raises `AskError` for a file that cannot be attached."""
         if not words.strip():
             raise UsageError("ask.no_question")
         mask = self._runtime.secrets.mask
-        attached = dict(texts or {}) | {
+        attached = {mask(name): text for name, text in (texts or {}).items()} | {
             mask(str(file)): self._attach(Path(file), mask(str(file))) for file in files
         }
         # Masked first, since a secret that is cut in two would not be recognised.
         words, *bodies = self._fit(
             [t("agent.the_question"), *attached], [*map(mask, (words, *attached.values()))]
         )
-        message = user_input(words, quote)
+        message = user_input(words, quote and mask(quote))
         message.source.images = self._images
         for file in self.files.values():
             file.message_id = message.id
         for name, body in zip(attached, bodies, strict=True):
             _append(message, name, f"<attachment name={_json(name)}>\n{body.rstrip()}\n</attachment>")
         if schema is not None:
-            _append(
-                message,
-                "schema",
-                f"Your final message must be only JSON that fits this schema:\n\n{_json(schema)}",
-            )
+            demand = "Your final message must be only JSON that fits this schema:"
+            _append(message, "schema", f"{demand}\n\n{mask(_json(schema))}")
         return message
 
     def _fit(self, names: list[str], texts: list[str]) -> list[str]:

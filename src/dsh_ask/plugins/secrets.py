@@ -1,6 +1,8 @@
 """What masking needs of a conversation: the files with secrets read in it, and a look at each answer."""
 
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from dsh_ask.core.events import Event, Replied, TextDelta
@@ -11,9 +13,11 @@ from dsh_ask.safety.secrets import find_placeholder
 from dsh_ask.safety.secrets.scanning import compiled
 from dsh_ask.settings.keys import read_dotenv
 
-# With the file's name, if a search has put that first.
-_VALUE_LINE = r"(?m)^(?:([^:\n]{1,200}):)?(?:\d+:)?[ \t\"<-]*+[Vv]alue\"?[:>]"
+_PATH = r"[^\s'\"|&;<>()=,]+"
+# A search's lines that say nothing of their secret, with the file that they are from.
+_BARE_HIT = r"(?m)^([^:\n]{1,200}(?:\.(?:[ct]sv|pem|key)(?=:)|(?=:(?:\d+:)?[ \t\"<-]*+[Vv]alue\"?[:>])))"
 _MOST_FILES = 100
+_LARGEST_FILE = 1 << 20
 
 
 def setup(api: PluginAPI) -> None:
@@ -40,17 +44,14 @@ def setup(api: PluginAPI) -> None:
 
     @api.after_tool
     def mask_values_without_names(context: ToolContext, output: Output) -> Output | None:
-        """A search shows `value: x` without the line above that makes it a secret. Its file has both."""
-        printed = output.command
-        if not (printed and "alue" in printed.stdout):
+        """`grep`, `jq` or `cut` may print a secret without what gives it away. Its file has both."""
+        if not (printed := output.command) or not (shown := printed.stdout + printed.stderr):
             return None
-        if not (searched := compiled(_VALUE_LINE).findall(printed.stdout)):
-            return None
-        names = [*printed.command.split(), *searched]
         directory = context.cwd / str(context.arguments.get("workdir") or "")
-        for name in list(dict.fromkeys(names))[:_MOST_FILES]:
-            api.secrets.find(read_dotenv(directory / name.strip("'\"")))
-        printed.stdout, output.text = api.secrets.mask(printed.stdout), api.secrets.mask(output.text)
+        texts = _named_files(directory, printed.command, printed.stdout)
+        if not sum(api.secrets.learn_excerpt(shown, text) for text in texts):
+            return None
+        printed.stdout, printed.stderr = map(api.secrets.mask, (printed.stdout, printed.stderr))
         return output
 
     @api.on_event
@@ -62,3 +63,13 @@ def setup(api: PluginAPI) -> None:
             if placeholder := find_placeholder("".join(answer)):
                 api.notify(t("agent.placeholder_in_answer", placeholder=placeholder))
             answer.clear()
+
+
+def _named_files(directory: Path, command: str, stdout: str) -> Iterator[str]:
+    """The text of the files that a command names, or a search that it made."""
+    names = [*compiled(_PATH).findall(command), *compiled(_BARE_HIT).findall(stdout)]
+    for name in list(dict.fromkeys(names))[:_MOST_FILES]:
+        path = directory / os.path.expanduser(name)
+        with suppress(OSError, ValueError):
+            if path.is_file() and path.stat().st_size <= _LARGEST_FILE:
+                yield path.read_text("utf-8", "replace")

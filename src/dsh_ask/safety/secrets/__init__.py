@@ -71,6 +71,12 @@ class Secrets:
         """The same as `learn`, for the text of a .env file."""
         self._learn(variables.secret_values(variables.parse_dotenv(text)))
 
+    def learn_excerpt(self, excerpt: str, whole: str) -> bool:
+        """Learn the secrets of `whole` that stand in `excerpt`. Returns whether there are any."""
+        shown = (("password", value) for value in self.evident(whole) if value in excerpt)
+        self._learn(values := variables.secret_values(shown))
+        return bool(values)
+
     def disclose(self, text: str) -> list[str]:
         """Stop masking the secrets in `text`, which the model wrote. Returns the new ones' placeholders."""
         spans = sorted([*chain(*_recognised(text)), *_occurrences(self._learned, text)])
