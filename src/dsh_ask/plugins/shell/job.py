@@ -15,6 +15,7 @@ from dsh_ask.plugins.shell.supervision import Supervision
 from dsh_ask.plugins.shell.tail import LiveTail
 from dsh_ask.safety.sandbox.process import MOST_OUTPUT, OutputBuffer, Process
 
+_SEARCHED_TAIL = 100_000  # characters of each stream, for a complaint about a hidden file
 _LONGEST_SECRET = 512
 _FINISHING_SECONDS = 5
 
@@ -94,7 +95,7 @@ class CommandJob:
         notes = [
             f"[exit code: {exit_code}]" if exit_code and show_exit_code else "",
             f"[stopped: it printed more than {MOST_OUTPUT >> 30} GiB]" if process.overflowed else "",
-            *dict.fromkeys(self._sandbox_notes(stdout + stderr)),
+            *dict.fromkeys(self._sandbox_notes(stdout[-_SEARCHED_TAIL:] + stderr[-_SEARCHED_TAIL:])),
             note,
         ]
         printed = CommandOutput(self.supervision.command.text, stdout, stderr, notes)

@@ -15,7 +15,14 @@ from pathlib import Path
 from dsh_ask.core.errors import ToolError
 from dsh_ask.core.paths import make_private_directory, write_private
 from dsh_ask.safety.secrets import names, shapes, variables
-from dsh_ask.safety.secrets.scanning import OPENING, PLACEHOLDER_ATTEMPT, Span, compiled, occurrences
+from dsh_ask.safety.secrets.scanning import (
+    OPENING,
+    PLACEHOLDER_ATTEMPT,
+    Span,
+    compiled,
+    distinct_words,
+    occurrences,
+)
 
 __all__ = ["PLACEHOLDER_ATTEMPT", "Secrets", "find_placeholder", "refuse_placeholders"]
 
@@ -122,7 +129,7 @@ class Secrets:
         plain = Uncoloured(text)
         spans += map(plain.original_span, self._candidates(plain.text, with_learned))
         # A colour code may be all that parts a token from the word before it.
-        tokens = list(shapes.find_tokens(text, plain.words_after_codes))
+        tokens = list(shapes.find_tokens(text, " ".join(plain.words_after_codes)))
         return _joined(spans + self._undisclosed(text, tokens))
 
     def _in_utf16(self, text: str, with_learned: bool) -> Iterator[Span]:
@@ -166,9 +173,8 @@ def _recognised(text: str) -> tuple[list[Span], list[Span]]:
     """
     # One byte per character, so that positions carry over; `str.lower` can change the length.
     lowered = text.encode("ascii", "replace").lower().decode()
-    # Piece by piece, since all the words of a large text at once take ten times its memory.
-    words = (word for piece in compiled(r"(?s).{1,65536}\S*").finditer(text) for word in piece[0].split())
-    assigned, others = [], [*shapes.find_tokens(text, words), *shapes.find_by_place(text, lowered)]
+    words = distinct_words(text)
+    assigned, others = [], [*shapes.find_tokens(text, words), *shapes.find_by_place(text, lowered, words)]
     if named := sorted(set(names.find(text, lowered))):
         from dsh_ask.safety.secrets import assignments, columns
 

@@ -39,6 +39,13 @@ def occurrences(needle: str, text: str) -> Iterator[int]:
         position = text.find(needle, position + len(needle))
 
 
+def distinct_words(text: str) -> str:
+    """A text without most of its repeats, which is far quicker to look for many needles in."""
+    # Piece by piece, since all the words of a large text at once take ten times its memory.
+    pieces = compiled(r"(?s).{1,262144}\S*").finditer(text)
+    return " ".join(" ".join(set(piece[0].split())) for piece in pieces)
+
+
 def value_span(match: re.Match[str]) -> Span:
     """Where the value is in a match of `QUOTED`, `BARE`, or a pattern with at most one group."""
     groups = match.groupdict()

@@ -1,6 +1,6 @@
 """Credentials that their form gives away, such as a vendor's prefix, or their place, such as in a URL."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from dsh_ask.safety.secrets.names import could_be_secret, is_stand_in, words
 from dsh_ask.safety.secrets.scanning import (
@@ -166,10 +166,9 @@ _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _EXAMPLE_PASSWORDS = words("password passwd pass pwd pw secret token")
 
 
-def find_tokens(text: str, candidates: Iterable[str]) -> Iterator[Span]:
-    """The tokens in `text`, of the kinds that are among the `candidates`, which are its words."""
-    # Most words are short or repeated, and need not be searched once for each needle.
-    long_words = " ".join({word for word in candidates if len(word) >= _SHORTEST_TOKEN})
+def find_tokens(text: str, vocabulary: str) -> Iterator[Span]:
+    """The tokens in `text`, of the kinds that are in `vocabulary`, which holds its words."""
+    long_words = " ".join([word for word in vocabulary.split() if len(word) >= _SHORTEST_TOKEN])
     for needle, pattern in _TOKENS.items():
         if needle in long_words and compiled(pattern).search(long_words):
             for match in compiled(pattern).finditer(text):
@@ -185,29 +184,35 @@ def _starts_word(text: str, position: int) -> bool:
     return compiled(r"(?:\\[nrt]|%[\dA-F]{2}|\x1b\[[\d;]*[mK])\Z").search(before) is not None
 
 
-def find_by_place(text: str, lowered: str) -> Iterator[Span]:
-    for start, end in _in_urls(text):
+def find_by_place(text: str, lowered: str, vocabulary: str) -> Iterator[Span]:
+    """`vocabulary` holds the words of `text`."""
+    for start, end in _in_urls(text, vocabulary):
         if not (lowered[start:end] in _EXAMPLE_PASSWORDS or is_stand_in(text[start:end])):
             yield start, end
-    for start, end in (*_in_table(_PLACES, lowered), *_in_table(_CASED_PLACES, text), *_in_pgpass(text)):
+    spans = (
+        *_in_table(_PLACES, lowered, vocabulary.lower()),
+        *_in_table(_CASED_PLACES, text, vocabulary),
+        *_in_pgpass(text, vocabulary),
+    )
+    for start, end in spans:
         if lowered[start:end] not in _EXAMPLE_PASSWORDS and could_be_secret(text[start:end]):
             yield start, end
 
 
-def _in_table(table: dict[str, str], text: str) -> Iterator[Span]:
+def _in_table(table: dict[str, str], text: str, vocabulary: str) -> Iterator[Span]:
     for needle, pattern in table.items():
-        if needle in text:
+        if needle.split()[0] in vocabulary and needle in text:
             yield from _values(pattern, text)
 
 
-def _in_urls(text: str) -> list[Span]:
-    if "@" not in text or "://" not in text:
+def _in_urls(text: str, vocabulary: str) -> list[Span]:
+    if "@" not in vocabulary or "://" not in vocabulary:
         return []
     return _values(_URL, text) + _values(_TOKEN_AS_USER, text)
 
 
-def _in_pgpass(text: str) -> list[Span]:
-    shape = text.encode("ascii", "replace").translate(_DIGITS_AS_ZERO)
+def _in_pgpass(text: str, vocabulary: str) -> list[Span]:
+    shape = vocabulary.encode("ascii", "replace").translate(_DIGITS_AS_ZERO)
     has_port = b":0000:" in shape or b":00000:" in shape or b":*:" in shape
     return _values(_PGPASS, text) if has_port else []
 

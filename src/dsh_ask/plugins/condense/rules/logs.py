@@ -1,9 +1,11 @@
 """Logs. Entries of one shape fold to their first and last, and whatever is rare among them stays."""
 
 import re
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from heapq import nlargest
 from itertools import accumulate, groupby
 from sys import intern
 
@@ -21,7 +23,7 @@ _WITHOUT_LEVEL = re.compile(r"[A-Z][a-z]{2} [ \d]\d [\d:]{8} \S+ \S+: |\S+ - \S+
 _VALUE = re.compile(r"((?<==)[^\s,;&\"]++|(?<![\w.-])(?=[^\W\d]*+[\w.-]*?\d)[\w.-]++)")
 _STATUS = re.compile(r"""(?:HTTP/[\d.]+"|\b[A-Z]{3,6} /\S*+|status\w*"?[=:]) ?(\d)\d\d\b""")
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?)[a-zA-Zµ]{0,3}")
-_ZEROS = str.maketrans("123456789", "0" * 9)
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 _SHORTEST_LOG = 100
 _FEWEST_ALIKE = 8
@@ -38,8 +40,7 @@ class _Layout(Struct, gc=False):
     is_logged: bool
     is_bad: bool
     words: str
-    # Where each value starts and ends, in turn.
-    edges: tuple[int, ...]
+    values: tuple[slice, ...]
     # Where the first digit of each HTTP status is.
     statuses: tuple[int, ...]
 
@@ -51,10 +52,6 @@ class _LogEntry(Struct, gc=False):
     layout: _Layout
     is_shown: bool = True
     marker: str = ""
-
-    def value(self, field: int) -> str:
-        edges = self.layout.edges
-        return self.text[edges[2 * field] : edges[2 * field + 1]]
 
 
 def is_log(text: str) -> bool:
@@ -101,11 +98,10 @@ def _fold(entries: list[_LogEntry], view: View) -> list[str]:
 def _fold_alike(members: list[_LogEntry], view: View, *, is_bad: bool) -> None:
     """Hide all but the first, the last and the unusual ones, and put a marker under the first."""
     kept = {0, len(members) - 1}
-    fields = range(len(members[0].layout.edges) // 2)
-    for field in fields:
-        kept |= _unusual([entry.value(field) for entry in members])
+    for field in range(len(members[0].layout.values)):
+        kept |= _unusual([entry.text[entry.layout.values[field]] for entry in members])
     if is_bad:
-        messages = [" ".join(map(entry.value, fields)) for entry in members]
+        messages = [" ".join(entry.text[value] for value in entry.layout.values) for entry in members]
         kept.update(_first_of_each(messages)[:_MOST_TROUBLES])
     if (hidden := len(members) - len(kept)) >= _FEWEST_ALIKE // 2:
         members[0].marker = view.omitted(hidden, "more like that")
@@ -116,7 +112,7 @@ def _fold_alike(members: list[_LogEntry], view: View, *, is_bad: bool) -> None:
 def _entries(lines: list[str]) -> Iterator[_LogEntry]:
     """A log entry takes along the trace under it. Any other line stands alone."""
     # Most lines of a log differ from an earlier one only in their digits, and need not be parsed again.
-    layout_of = lru_cache(maxsize=4096)(_layout)
+    layout_of = lru_cache(maxsize=4096)(lambda outline: _layout(outline.decode(errors="surrogatepass")))
     at = 0
     while at < len(lines):
         start, text = at, lines[at]
@@ -130,8 +126,9 @@ def _entries(lines: list[str]) -> Iterator[_LogEntry]:
         yield _LogEntry(text, layout)
 
 
-def _outline(text: str) -> str:
-    return text.translate(_ZEROS) if len(text) < _LONGEST else text
+def _outline(text: str) -> bytes:
+    """Bytes, since they translate ten times faster than a short string."""
+    return text.encode(errors="surrogatepass").translate(_ZEROS if len(text) < _LONGEST else None)
 
 
 def _layout(text: str) -> _Layout:
@@ -140,8 +137,9 @@ def _layout(text: str) -> _Layout:
     # Blanks take the time's place, so that the values stay in theirs.
     message = _TIME.sub(lambda time: " " * len(time[0]), text, count=1) if is_logged else text
     parts = _VALUE.split(message) if len(text) < _LONGEST else [message]
-    edges = tuple(accumulate(map(len, parts)))
-    return _Layout(is_logged, speaks_of_trouble(text), intern(repr(parts[::2])), edges, statuses)
+    edges = list(accumulate(map(len, parts)))
+    values = tuple(map(slice, edges[::2], edges[1::2]))
+    return _Layout(is_logged, speaks_of_trouble(text), intern(repr(parts[::2])), values, statuses)
 
 
 def _continues(line: str, above: str) -> bool:
@@ -151,26 +149,31 @@ def _continues(line: str, above: str) -> bool:
 
 def _unusual(column: list[str]) -> set[int]:
     """The indexes worth keeping: the first of each of a field's few values, and rare or extreme values."""
-    counts = Counter(column)
-    unusual: set[int] = set()
-    if len(counts) <= min(_MOST_CATEGORIES, len(column) / 4):
-        unusual.update(map(column.index, counts))
-        unusual.update(_places(column, {value for value, count in counts.items() if count <= _MOST_RARE}))
-    numbers = {value: float(found[1]) for value in counts if (found := _NUMBER.fullmatch(value))}
-    if len(numbers) > len(counts) / 2:
-        unusual.update(_places(column, counts.keys() - numbers.keys())[:_MOST_RARE])
-        unusual.update(_places(column, _outliers(column, numbers)))
+    unusual = _categories(column)
+    numbers = array("d", [float(found[1]) if found else -1 for found in map(_NUMBER.fullmatch, column)])
+    others = [at for at, number in enumerate(numbers) if number < 0]
+    other_values = {column[at] for at in others}
+    if len(set(column)) > 2 * len(other_values):
+        unusual.update(others[:_MOST_RARE], _outliers(numbers, len(numbers) - len(others)))
         # Fractions are measurements, such as a loss, whose best and worst matter.
-        if not all(map(float.is_integer, numbers.values())):
-            unusual.update(column.index(pick(numbers, key=numbers.__getitem__)) for pick in (min, max))
+        if not all(map(float.is_integer, numbers)):
+            unusual.update(map(numbers.index, (min(n for n in numbers if n >= 0), max(numbers))))
     return unusual
 
 
-def _outliers(column: list[str], numbers: dict[str, float]) -> set[str]:
-    ranked = sorted(filter(numbers.__contains__, column), key=numbers.__getitem__)
-    usual_top = ranked[max(len(ranked) - 1 - _MOST_RARE, len(ranked) // 2)]
-    bar = _OUTLIER_FACTOR * max(numbers[usual_top], 1)
-    return {value for value in ranked[-_MOST_RARE:] if numbers[value] > bar}
+def _categories(column: list[str]) -> set[int]:
+    counts = Counter(column)
+    if len(counts) > min(_MOST_CATEGORIES, len(column) / 4):
+        return set()
+    rare = {value for value, count in counts.items() if count <= _MOST_RARE}
+    return {*map(column.index, counts), *_places(column, rare)}
+
+
+def _outliers(numbers: Sequence[float], count: int) -> list[int]:
+    """`count` of `numbers` are real, and the others negative."""
+    top = nlargest(min(_MOST_RARE, (count - 1) // 2) + 1, numbers)
+    bar = _OUTLIER_FACTOR * max(top[-1], 1)
+    return [at for at, number in enumerate(numbers) if number > bar] if top[0] > bar else []
 
 
 def _places(column: list[str], values: set[str]) -> list[int]:
