@@ -105,7 +105,7 @@ class Draft:
         for done, slot in enumerate(sorted(cuttable, key=lambda slot: _tokens([slot]))):
             share, text = room / (len(cuttable) - done), slot.message.text
             length = max(int(len(text) * share / max(_tokens([slot]), 1)), _SHORTEST_CUT)
-            if len(shorter := clip_middle(text, length) + _CUT_NOTE) < len(text):
+            if len(shorter := clip_middle(text.removesuffix(_CUT_NOTE), length) + _CUT_NOTE) < len(text):
                 _rewrite(slot, shorter)
                 has_cut = True
             room -= _tokens([slot])

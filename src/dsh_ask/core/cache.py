@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from dsh_ask.core.paths import write_private
+from dsh_ask.core.retention import prune
 from dsh_ask.core.text import checksum
 
 Value = TypeVar("Value")
@@ -30,8 +31,7 @@ class Cache(Generic[Value]):
         with suppress(OSError, ValueError):
             write_private(self._file(key), msgspec.json.encode(value))
             if len(files := list(self._folder.iterdir())) > _MOST_KEPT:
-                for old in sorted(files, key=lambda file: file.stat().st_mtime_ns)[: _MOST_KEPT // 2]:
-                    old.unlink()
+                prune(files, count=_MOST_KEPT // 2)
 
     def _file(self, key: object) -> Path:
         return self._folder / f"{checksum(str(key).encode(errors='replace'))}.json"

@@ -9,12 +9,11 @@ from pathlib import Path
 
 from dsh_ask.core.errors import describe
 from dsh_ask.core.i18n import t
-from dsh_ask.core.paths import make_private_directory, open_private
+from dsh_ask.core.retention import append_rotating
 from dsh_ask.core.text import clip_middle
 
 SWITCH = "DSH_ASK_DEBUG"
 
-# A full log becomes `debug.log.1`, in place of the one before.
 _LARGEST_LOG = 5 << 20
 _LONGEST_RECORD = 200_000
 
@@ -36,7 +35,7 @@ class DebugLog:
         heading = f"--- {time.strftime('%Y-%m-%d %H:%M:%S')} [{os.getpid()}] {topic}"
         record = clip_middle(self._mask(f"{heading}\n{text.rstrip()}\n"), _LONGEST_RECORD)
         with self._lock, suppress(OSError):
-            _append(self._path, record.encode(errors="replace"))
+            append_rotating(self._path, record.encode(errors="replace"), _LARGEST_LOG - _LONGEST_RECORD)
 
     def write_traceback(self, topic: str, problem: BaseException) -> None:
         if self.is_on:
@@ -48,11 +47,3 @@ class DebugLog:
         """Log the traceback of a fault that the work can outlive, and return the line for the user."""
         self.write_traceback(f"bug in {place}", problem)
         return self._mask(t("agent.bug", place=place, cause=describe(problem), switch=SWITCH, log=self._path))
-
-
-def _append(path: Path, record: bytes) -> None:
-    make_private_directory(path.parent)
-    if path.exists() and path.stat().st_size + len(record) > _LARGEST_LOG:
-        path.replace(path.with_name(f"{path.name}.1"))
-    with open(path, "ab", opener=open_private) as file:
-        file.write(record)

@@ -7,23 +7,24 @@ from typing import TypeVar
 
 import msgspec
 
-from dsh_ask.core.paths import make_private_directory, open_private
+from dsh_ask.core.retention import append_rotating, rotated
 
 Record = TypeVar("Record")
+# Some 80,000 requests, and the file before it holds as many again.
+LARGEST_LEDGER = 16 << 20
 
 
 def append_record(ledger: Path, record: object) -> None:
     """Never fails: the work matters more than its line in a ledger."""
     with suppress(OSError):
-        make_private_directory(ledger.parent)
-        with open(ledger, "ab", opener=open_private) as file:
-            # The line end comes first, so that a record cut short by a full disk spoils no other.
-            file.write(b"\n" + msgspec.json.encode(record))
+        # The line end comes first, so that a record cut short by a full disk spoils no other.
+        append_rotating(ledger, b"\n" + msgspec.json.encode(record), LARGEST_LEDGER)
 
 
 def read_records(ledger: Path, shape: type[Record]) -> Iterator[Record]:
     decoder = msgspec.json.Decoder(shape)
-    with suppress(FileNotFoundError), ledger.open("rb") as lines:
-        for line in lines:
-            with suppress(ValueError):
-                yield decoder.decode(line)
+    for file in (rotated(ledger), ledger):
+        with suppress(FileNotFoundError), file.open("rb") as lines:
+            for line in lines:
+                with suppress(ValueError):
+                    yield decoder.decode(line)

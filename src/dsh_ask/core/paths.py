@@ -1,8 +1,6 @@
 """Finding folders, and writing our files: privately, and never half-way."""
 
 import os
-from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent
@@ -18,15 +16,6 @@ def make_private_directory(path: Path) -> Path:
         make_private_directory(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
     return path
-
-
-def keep_newest(files: Iterable[Path], most: int) -> None:
-    """Remove the rest, and the folders that this empties."""
-    with suppress(FileNotFoundError):  # Another run is removing them too.
-        for file in sorted(files, key=os.path.getmtime, reverse=True)[most:]:
-            with suppress(OSError):
-                file.unlink()
-                file.parent.rmdir()
 
 
 def open_private(path: str | Path, flags: int) -> int:

@@ -9,7 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from dsh_ask.core.home import Home
-from dsh_ask.core.paths import keep_newest, write_private
+from dsh_ask.core.paths import write_private
+from dsh_ask.core.retention import prune
 
 _MOST_GRANTS = 500
 
@@ -50,7 +51,7 @@ class Grants:
 
     def add(self, granted: Granted) -> None:
         write_private(self._path(granted), msgspec.json.encode(granted))
-        keep_newest(self._folder.glob("*.json"), _MOST_GRANTS)
+        prune(self._folder.glob("*.json"), count=_MOST_GRANTS)
 
     def revoke(self, granted: Granted) -> None:
         self._path(granted).unlink(missing_ok=True)

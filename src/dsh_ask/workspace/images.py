@@ -9,6 +9,7 @@ from pathlib import Path
 from dsh_ask.core.home import Home
 from dsh_ask.core.messages import Image
 from dsh_ask.core.paths import write_private
+from dsh_ask.core.retention import prune
 from dsh_ask.core.routes import Route
 from dsh_ask.llm.protocols import largest_image
 from dsh_ask.workspace.access import Unusable
@@ -21,6 +22,7 @@ _LONGEST_SIDE = 8000
 _SCALED_SIDE = 2000
 # Decoding takes four bytes for each.
 _MOST_PIXELS = 80_000_000
+_MOST_KEPT, _MOST_KEPT_BYTES = 5000, 2 << 30
 
 
 def keep_image(home: Home, route: Route, path: Path, content: bytes) -> Image | None:
@@ -36,8 +38,8 @@ def keep_image(home: Home, route: Route, path: Path, content: bytes) -> Image | 
     elif side > _LONGEST_SIDE or is_too_heavy:
         raise Unusable("no_scaler", path)
     copy = home.images / f"{sha256(content).hexdigest()[:32]}.{kind}"
-    if not copy.exists():
-        write_private(copy, content, durable=True)
+    write_private(copy, content, durable=True)
+    prune(home.images.iterdir(), count=_MOST_KEPT, size=_MOST_KEPT_BYTES)
     return Image(str(copy), f"image/{kind}")
 
 

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Literal
 
 from dsh_ask.core.home import Home
 from dsh_ask.core.paths import write_private
+from dsh_ask.core.retention import prune
 
 if TYPE_CHECKING:
     from dsh_ask.workspace.report import ReportEntry
 
 _MOST_NAMED = 20
+_MOST_SESSIONS = 1000
 
 Verb = Literal["undo", "redo"]
 
@@ -42,6 +44,7 @@ class UndoNote:
             [f"At {moment} the user {did} all your changes for the request {question!r}:", *names]
         )
         write_private(self._path, f"{self.read()}\n{text}".strip().encode(errors="replace"))
+        prune(self._path.parent.iterdir(), count=_MOST_SESSIONS)
 
     def clear(self) -> None:
         self._path.unlink(missing_ok=True)

@@ -1,14 +1,12 @@
 """Raw output, by handle. It is private, already masked, and kept within a time, a size and a count."""
 
-import os
 import re
-import time
 import zlib
 from contextlib import suppress
-from pathlib import Path
 
 from dsh_ask.core.home import Home
 from dsh_ask.core.paths import write_private
+from dsh_ask.core.retention import prune
 
 KEPT_DAYS = 7
 _MOST_BYTES = 256 * 2**20
@@ -39,20 +37,7 @@ class OutputStore:
         return None
 
     def _prune(self) -> None:
-        oldest_kept = time.time() - KEPT_DAYS * 86400
-        files = []
-        for folder in self._root.glob("*/"):
-            with suppress(OSError):  # Another run may be pruning too.
-                files += [
-                    (file.stat().st_mtime, file.stat().st_size, file.path) for file in os.scandir(folder)
-                ]
-                if folder.stat().st_mtime < oldest_kept:
-                    folder.rmdir()
-        total = 0
-        for count, (modified, size, path) in enumerate(sorted(files, reverse=True)):
-            total += size
-            if modified < oldest_kept or (count and total > _MOST_BYTES) or count >= _MOST_FILES:
-                Path(path).unlink(missing_ok=True)
+        prune(self._root.glob("*/*"), count=_MOST_FILES, size=_MOST_BYTES, days=KEPT_DAYS)
 
 
 def _encode(text: str) -> bytes:

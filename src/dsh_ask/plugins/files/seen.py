@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from hashlib import sha256
@@ -13,9 +12,10 @@ from msgspec import Struct
 
 from dsh_ask.core.errors import ToolError
 from dsh_ask.core.paths import make_private_directory, open_private
+from dsh_ask.core.retention import prune
 from dsh_ask.plugin import AgentContext
 
-_KEPT_SECONDS = 30 * 24 * 3600
+_KEPT_DAYS, _MOST_SESSIONS = 30, 5000
 _ALL = "all"
 
 
@@ -99,9 +99,7 @@ class Seen:
         with open(file, "ab", opener=open_private) as stream:
             stream.write(f"{sighting.path} {sighting.version} {sighting.lines} {sighting.calls}\n".encode())
         if is_new:
-            for entry in os.scandir(self._folder):
-                if entry.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                    os.unlink(entry)
+            prune(self._folder.iterdir(), count=_MOST_SESSIONS, days=_KEPT_DAYS)
 
 
 def _sighting(path: Path, content: bytes, lines: str = _ALL, calls: str = "") -> _Sighting:

@@ -7,7 +7,8 @@ from pathlib import Path
 from subprocess import PIPE, Popen
 
 from dsh_ask.core.i18n import t
-from dsh_ask.core.paths import keep_newest, make_private_directory, open_private
+from dsh_ask.core.paths import make_private_directory, open_private
+from dsh_ask.core.retention import prune
 from dsh_ask.core.text import one_line
 from dsh_ask.plugin import Launch, Output, ToolContext
 from dsh_ask.plugins.shell import server_host
@@ -34,7 +35,7 @@ def leave_running(commands: Commands, context: ToolContext, supervision: Supervi
         context.journal.announce()
     context.journal.note_irreversible(api.secrets.mask(command.text))
 
-    keep_newest(commands.servers.parent.glob("*/*"), _MOST_FILES - 2)
+    prune(commands.servers.parent.glob("*/*"), count=_MOST_FILES - 2)
     make_private_directory(commands.servers)
     with open(log, "xb", opener=open_private) as output:
         host = Popen(
