@@ -4,7 +4,7 @@ import os
 import time
 
 from dsh_ask.core.ledger import LARGEST_LEDGER
-from dsh_ask.core.retention import prune
+from dsh_ask.core.paths import prune
 
 
 def aged(folder, *files):

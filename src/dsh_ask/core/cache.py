@@ -6,8 +6,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from dsh_ask.core.paths import write_private
-from dsh_ask.core.retention import prune
+from dsh_ask.core.paths import prune, write_private
 from dsh_ask.core.text import checksum
 
 Value = TypeVar("Value")

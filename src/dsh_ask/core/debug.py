@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dsh_ask.core.errors import describe
 from dsh_ask.core.i18n import t
-from dsh_ask.core.retention import append_rotating
+from dsh_ask.core.ledger import append_rotating
 from dsh_ask.core.text import clip_middle
 
 SWITCH = "DSH_ASK_DEBUG"

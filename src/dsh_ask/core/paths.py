@@ -1,9 +1,13 @@
-"""Finding folders, and writing our files: privately, and never half-way."""
+"""Finding folders, and writing our files: privately, never half-way, and not without bound."""
 
 import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent
+_NO_LIMIT = float("inf")
 
 
 def repository_root(folder: Path) -> Path | None:
@@ -35,3 +39,19 @@ def write_private(path: Path, content: bytes, *, durable: bool = False) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def prune(files: Iterable[Path], *, count: int, size: float = _NO_LIMIT, days: float = _NO_LIMIT) -> None:
+    """Remove the oldest `files`, and the folders that this empties. The newest may exceed `size`."""
+    dated = []
+    for file in files:
+        with suppress(OSError):  # Another run may be pruning too.
+            status = file.stat()
+            dated.append((status.st_mtime, status.st_size, file))
+    total, oldest_kept = 0, time.time() - days * 86400
+    for newer, (modified, its_size, file) in enumerate(sorted(dated, reverse=True)):
+        total += its_size
+        if newer >= count or (newer and total > size) or modified < oldest_kept:
+            with suppress(OSError):
+                file.unlink()
+                file.parent.rmdir()

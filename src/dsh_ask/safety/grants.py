@@ -9,8 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from dsh_ask.core.home import Home
-from dsh_ask.core.paths import write_private
-from dsh_ask.core.retention import prune
+from dsh_ask.core.paths import prune, write_private
 
 _MOST_GRANTS = 500
 

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from dsh_ask.core.home import Home
 from dsh_ask.core.messages import Image
-from dsh_ask.core.paths import write_private
-from dsh_ask.core.retention import prune
+from dsh_ask.core.paths import prune, write_private
 from dsh_ask.core.routes import Route
 from dsh_ask.llm.protocols import largest_image
 from dsh_ask.workspace.access import Unusable

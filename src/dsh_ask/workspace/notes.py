@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from dsh_ask.core.home import Home
-from dsh_ask.core.paths import write_private
-from dsh_ask.core.retention import prune
+from dsh_ask.core.paths import prune, write_private
 
 if TYPE_CHECKING:
     from dsh_ask.workspace.report import ReportEntry

@@ -5,8 +5,7 @@ import zlib
 from contextlib import suppress
 
 from dsh_ask.core.home import Home
-from dsh_ask.core.paths import write_private
-from dsh_ask.core.retention import prune
+from dsh_ask.core.paths import prune, write_private
 
 KEPT_DAYS = 7
 _MOST_BYTES = 256 * 2**20

@@ -11,8 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dsh_ask.core.errors import ToolError
-from dsh_ask.core.paths import make_private_directory, open_private
-from dsh_ask.core.retention import prune
+from dsh_ask.core.paths import make_private_directory, open_private, prune
 from dsh_ask.plugin import AgentContext
 
 _KEPT_DAYS, _MOST_SESSIONS = 30, 5000

@@ -7,8 +7,7 @@ from pathlib import Path
 from subprocess import PIPE, Popen
 
 from dsh_ask.core.i18n import t
-from dsh_ask.core.paths import make_private_directory, open_private
-from dsh_ask.core.retention import prune
+from dsh_ask.core.paths import make_private_directory, open_private, prune
 from dsh_ask.core.text import one_line
 from dsh_ask.plugin import Launch, Output, ToolContext
 from dsh_ask.plugins.shell import server_host
