@@ -1,7 +1,8 @@
-"""What the sandbox and the journal add to real work, against the bare command.
+"""What the sandbox, its proxy and the journal add to real work, against the bare command.
 
-    python benchmarks/builds.py TREE [PROJECT COMMAND]
+    python benchmarks/builds.py [TREE [PROJECT COMMAND]]
 
+curl downloads from a loopback server: directly, and under `ask` through a tunnel of the proxy, as for HTTPS.
 TREE is a large folder, which is copied and then removed. PROJECT is built with COMMAND, each time from a
 fresh copy. The time under `ask` is that of the whole question, less that of one that runs `true`.
 """
@@ -16,10 +17,15 @@ from pathlib import Path
 from statistics import median
 
 from harness import print_table
+from support.file_server import FileServer
 from support.machine import Machine
 from support.model import Model, call
 
+from dsh_ask.core.home import Home
+from dsh_ask.safety.grants import Granted, Grants
+
 ROUNDS = 5
+DOWNLOADS = {"Download 1 GiB": "large", "1,000 connections of 1 KiB": "small?[1-1000]"}
 
 
 def seconds(action):
@@ -49,13 +55,29 @@ def compare(machine, model, prepare, *commands):
     return f"{plain:.2f}", f"{confined:.2f}", f"{confined / plain:.2f}"
 
 
-def main(tree, project=None, command=None):
+def downloads(machine, model):
+    for name, size in (("large", 1 << 30), ("small", 1 << 10)):
+        with open(machine.user_home / name, "wb") as file:
+            file.truncate(size)
+    with FileServer(machine.user_home) as server:
+        for label, path in DOWNLOADS.items():
+            # Loopback would otherwise pass the proxy by.
+            command = f"curl -sSf --proxytunnel --noproxy '' '{server.url}/{path}' > /dev/null"
+            host = f"localhost:{server.server_port}"
+            Grants(Home(machine.home)).add(Granted(str(machine.project), "network", command, host))
+            yield label, *compare(machine, model, lambda: None, command)
+        server.shutdown()
+
+
+def main(tree=None, project=None, command=None):
     with tempfile.TemporaryDirectory() as root, closing(Model()) as model:
         machine = Machine(Path(root).resolve(), model)
         machine.env["RUSTUP_HOME"] = str(Path.home() / ".rustup")
-        count = sum(1 for _ in Path(tree).rglob("*"))
-        timings = compare(machine, model, lambda: None, f"cp -r '{tree}' copy", "rm -rf copy")
-        rows = [(f"Copy and remove {count:,} entries", *timings)]
+        rows = list(downloads(machine, model))
+        if tree:
+            count = sum(1 for _ in Path(tree).rglob("*"))
+            timings = compare(machine, model, lambda: None, f"cp -r '{tree}' copy", "rm -rf copy")
+            rows.append((f"Copy and remove {count:,} entries", *timings))
 
         def fresh_copy():
             shutil.rmtree(machine.project)
