@@ -13,6 +13,8 @@ import sys
 import tempfile
 import time
 from contextlib import closing
+from functools import partial
+from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 from statistics import median
 
@@ -25,7 +27,22 @@ from dsh_ask.core.home import Home
 from dsh_ask.safety.grants import Granted, Grants
 
 ROUNDS = 5
-DOWNLOADS = {"Download 1 GiB": "large", "1,000 connections of 1 KiB": "small?[1-1000]"}
+# Each is curl's options and a path.
+DOWNLOADS = {
+    "Download 1 GiB": ("", "large"),
+    "1,000 connections of 1 KiB": ("-H Connection:close", "small?[1-1000]"),
+    "1,000 requests of 1 KiB on one connection": ("", "small?[1-1000]"),
+}
+
+
+class Handler(SimpleHTTPRequestHandler):
+    """Keeps connections open and sends at once, as a package index does."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *arguments):
+        pass
 
 
 def seconds(action):
@@ -60,9 +77,10 @@ def downloads(machine, model):
         with open(machine.user_home / name, "wb") as file:
             file.truncate(size)
     with FileServer(machine.user_home) as server:
-        for label, path in DOWNLOADS.items():
+        server.RequestHandlerClass = partial(Handler, directory=machine.user_home)
+        for label, (options, path) in DOWNLOADS.items():
             # Loopback would otherwise pass the proxy by.
-            command = f"curl -sSf --proxytunnel --noproxy '' '{server.url}/{path}' > /dev/null"
+            command = f"curl -sSf --proxytunnel --noproxy '' {options} '{server.url}/{path}' > /dev/null"
             host = f"localhost:{server.server_port}"
             Grants(Home(machine.home)).add(Granted(str(machine.project), "network", command, host))
             yield label, *compare(machine, model, lambda: None, command)

@@ -52,6 +52,8 @@ class Proxy:
 
     def _serve(self, client: socket.socket) -> None:
         with client, suppress(OSError), ExitStack() as stack:
+            # Or the second piece of each reply waits 40 ms. libcurl sets this on the other side.
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             try:
                 request, rest = _read_head(client)
                 method, target, version = request[0].decode("ascii").split()
