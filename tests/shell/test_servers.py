@@ -71,7 +71,7 @@ def test_it_has_only_what_was_granted_once_ask_has_gone(run, inside, log, permis
     assert said[permissions] in run.approvals[-1].reason
 
 
-def test_one_that_fails_at_once_is_not_said_to_run(run, log):
+def test_one_that_fails_at_once_is_not_said_to_run(run):
     (result,) = run(kept("echo taken; exit 3"), answer=True)
     assert result.startswith("taken\n[exit code: 3]\n[It has ended") and not hosts(run)
 

@@ -62,6 +62,7 @@ def serve(launch: Launch, policy: Policy | None, secrets: Secrets) -> None:
         scratch = stack.enter_context(closing(Scratch()))
         if policy:
             policy.temp = launch.env["TMPDIR"] = str(scratch.temp)
+            programs.divert_caches(launch, scratch.temp)
             stack.callback(Path(policy.claims).unlink, missing_ok=True)
         launcher = stack.enter_context(closing(Launcher(dict(os.environ), scratch.folder)))
         argv = programs.prepare(launch, scratch.folder)

@@ -9,7 +9,13 @@ COMMAND_VARIABLE = "DSH_ASK_COMMAND"
 _ALWAYS_ASK = {"lsof", "fuser", "lsfd", "lslocks", "lsns", "pmap", "pwdx", "sudo", "su", "doas", "pkexec"}
 PROGRAMS_TO_CHECK = {*_ALWAYS_ASK, "ss", "netstat", "ps"}
 
-_BETTER_NAMES = {"git-remote-http": "git", "git-remote-https": "git", "pip3": "pip", "yarn.js": "yarn"}
+_BETTER_NAMES = {
+    "git-remote-http": "git",
+    "git-remote-https": "git",
+    "pip3": "pip",
+    "__pip-runner__.py": "pip",
+    "yarn.js": "yarn",
+}
 _PRIVATE_COLUMNS = {"environ", "exe", "cwd", "fds", "wchan", "pss", "uss"}
 _GIT_READERS = {"diff", "status", "describe"}
 _GIT_OPTIONS_WITH_VALUE = {"-C", "-c", "--git-dir", "--work-tree"}
