@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,8 @@ def test_other_clients_entries(inside, monkeypatch):
             {"command": r'node "C:\my tools\a.js" -v'},
             {"command": "node", "args": [r"C:\my tools\a.js", "-v"]},
         ),
+        ({"command": f"{sys.executable} -m x"}, {"command": sys.executable, "args": ["-m", "x"]}),
+        ({"command": '"/opt/my tools/run" -v'}, {"command": "/opt/my tools/run", "args": ["-v"]}),
         ({"command": "/opt/my tools/run"}, {"command": "/opt/my tools/run", "args": []}),
         ({"command": "x", "args": ["~", "$HOME", "${userHome}"]}, {"args": [str(Path.home())] * 3}),
         ({"command": "x", "args": ["pa$TOKEN", "$TOKEN && ls"]}, {"args": ["pa$TOKEN", "$TOKEN && ls"]}),

@@ -136,7 +136,7 @@ def _prepare(definition: Definition, workspace: Path) -> Endpoint:
         raise AskError("mcp.old_transport", transport=transport)
     # Not the workspace unless asked: there, `npx` or `python -m` would run the project's code unapproved.
     cwd = workspace / os.path.expanduser(fill(definition.cwd)) if definition.cwd else Path.home()
-    program, *words = (os.path.expanduser(fill(word)) for word in _command_line(definition))
+    program, *words = (os.path.expanduser(fill(word)) for word in _command_line(definition, workspace))
     return Endpoint(
         program,
         words,
@@ -148,14 +148,13 @@ def _prepare(definition: Definition, workspace: Path) -> Endpoint:
     )
 
 
-def _command_line(definition: Definition) -> list[Value]:
+def _command_line(definition: Definition, workspace: Path) -> list[Value]:
     """`command` may be a whole line, such as `npx -y server`. A path with spaces in it stays one word."""
-    first, _, rest = definition.command.partition(" ")
-    if rest and not definition.args and re.fullmatch(r"[\w.-]+", first):
-        return [
-            word.strip(word[0]) if word[0] in "'\"" else word
-            for word in re.findall(_WORD, definition.command)
-        ]
+    words = re.findall(_WORD, definition.command)
+    if words and not definition.args:
+        is_name_or_quoted = re.fullmatch(r"""[\w.-]+|['"].*""", words[0])
+        if is_name_or_quoted or os.path.isfile(os.path.expanduser(_fill(words[0], workspace))):
+            return [word.strip(word[0]) if word[0] in "'\"" else word for word in words]
     return [definition.command, *definition.args]
 
 
