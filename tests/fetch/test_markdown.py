@@ -37,6 +37,10 @@ def test_any_code_comes_back_out_of_the_markdown(code):
     assert [(each.info, each.content) for each in fences] == [("sh", f"{code}\n")]
 
 
+def test_a_table_that_spans_too_much_keeps_only_its_text():
+    assert to_markdown("<table>" + "<tr><td rowspan=999 colspan=999>x" * 3).split() == ["x"] * 3
+
+
 def test_a_table_keeps_its_columns():
     page = """<table><tr><th>Kind<th>Form<tr><td rowspan=3>or<td><code>a|b</code>
         <tr><td>2<sup>8</sup><tr><td><p>c<p>d"""

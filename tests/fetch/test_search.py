@@ -86,7 +86,10 @@ def test_a_page_that_is_cited_apart_from_the_text_comes_first(inside, model):
     model.script(SEARCH, over_messages(pages, {"type": "citations_delta", "citation": citation}))
     seen = []
     ask("hi", plugins=[lambda api: api.on_event(seen.append)])
-    assert "Sources:\n- [Last](https://19.example/) Seven\n" in model.requests[-1].results[0]
+    assert (
+        "Sources:\n- [Last](https://19.example/) Seven\n- https://0.example/\n"
+        in model.requests[-1].results[0]
+    )
     assert [each.summary for each in seen if isinstance(each, events.ToolStarted)] == ["first, second"]
 
 
@@ -124,12 +127,12 @@ def test_searxng(inside, model, site):
     hit = {"url": "https://a.example/", "title": "A", "content": "About\n a", "publishedDate": None}
     site.serve("/searx/search", json.dumps({"results": [hit]}))
     inside.configure(webSearch=f"http://{site.host}/searx/")
-    model.script(call("web_search", queries=["a & b", "中"]))
+    model.script(call("web_search", queries=["a & b", "!! 中"]))
     ask("hi")
     assert model.requests[-1].results == ["Sources:\n- [A](https://a.example/) About a"]
     assert [path.partition("?")[2] for _, path in site.hits] == [
         "q=a+%26+b&format=json",
-        "q=%E4%B8%AD&format=json",
+        "q=%22%21%21%22+%E4%B8%AD&format=json",
     ]
     site.serve("/searx/search", "<h1>Forbidden</h1>", status=403)
     model.script(SEARCH)

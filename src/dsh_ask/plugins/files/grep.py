@@ -116,7 +116,8 @@ class _Search:
             return
         if not self._look_at_ignored(walk) and fits_nothing:
             self.notes.append("No file fits include, which is a glob such as *.{ts,tsx} or src/**/*.py.")
-        for kind, paths in (("Binary files", judged[BINARY]), ("Links", links)):
+        binaries = [path for path in judged[BINARY] if not path.lower().endswith(".pdf")]
+        for kind, paths in (("Binary files", binaries), ("Links", links)):
             if paths:
                 self.notes.append(f"{kind} were skipped: {self._some_of(paths)}.")
 

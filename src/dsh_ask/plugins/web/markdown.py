@@ -16,6 +16,8 @@ from dsh_ask.workspace.limits import limit_memory, limit_time
 
 _SECONDS = 5
 _DEEPEST = 3000
+# Cells that are written out for spans, which can make a small table any size.
+_MOST_SPANNED = 20_000
 _NEVER_CONTENT = {"script", "style", "template", "svg", "iframe", "select", "title"}
 # Line numbers, and the marks that link to a heading, as the usual site generators write them.
 _DECORATIONS = {"linenos", "lineno", "linenodiv", "gutter", "lnt", "ln", "line-numbers-wrapper"}
@@ -49,6 +51,8 @@ class _Page(BeautifulSoup):
     """Python's parser would nest `<td>a<td>b`. Those that know better are many times our size."""
 
     def handle_starttag(self, name: str, *others: Any, **options: Any) -> Tag | None:
+        if len(self.tagStack) > _DEEPEST:
+            raise RecursionError  # As converting it would, but seconds later.
         while self.currentTag and self.currentTag.name in _IMPLIED_ENDS.get(name, ()):
             self.handle_endtag(self.currentTag.name)
         return super().handle_starttag(name, *others, **options)
@@ -167,7 +171,10 @@ def _role(tag: Tag) -> object:
 
 def _simplify(table: Tag) -> None:
     """A Markdown cell holds one line, and spans no rows."""
-    if table.find(["table", "pre"]):
+    spanned = sum(
+        _span(cell, "rowspan") * _span(cell, "colspan") - 1 for cell in table.find_all(["td", "th"])
+    )
+    if spanned > _MOST_SPANNED or table.find(["table", "pre"]):
         parts = table.find_all(["thead", "tbody", "tfoot", "tr", "td", "th"])
         for tag in [table, *(part for part in parts if part.find_parent("table") is table)]:
             tag.name = "div"

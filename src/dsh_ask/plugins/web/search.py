@@ -1,5 +1,6 @@
 """The `web_search` tool: through the model's provider, or through SearXNG."""
 
+import re
 from urllib.parse import urlencode
 
 import msgspec
@@ -66,16 +67,16 @@ def ask_searxng(base_url: str, agent: AgentContext, queries: list[str]) -> Outpu
     connection, found, failures = HttpConnection(), [], []
     endpoint = f"{base_url.partition('?')[0].rstrip('/').removesuffix('/search')}/search"
     for query in _checked(queries):
-        url = f"{endpoint}?{urlencode({'q': query, 'format': 'json'})}"
+        plain = re.sub(r"(?<!\S)!!\S*", r'"\g<0>"', query)  # Such a word would ask for a redirect.
+        url = f"{endpoint}?{urlencode({'q': plain, 'format': 'json'})}"
         try:
             response = connection.download(url, {}, _SEARXNG_LIMITS, agent.cancellation)
             reply = msgspec.json.decode(response.body, type=_SearxngReply)
         except NetworkError as error:
             failures.append(f"SearXNG did not answer ({error.detail}).")
         except (msgspec.DecodeError, UnicodeDecodeError):
-            failures.append(
-                f"SearXNG gave HTTP {response.status} and no results. Its search.formats must list json."
-            )
+            advice = " Its search.formats must list json." if response.status == 403 else ""
+            failures.append(f"SearXNG gave HTTP {response.status} and no results.{advice}")
         else:
             best = reply.results[:_RESULTS_PER_QUERY]
             found += [
@@ -103,12 +104,13 @@ def _distinct(results: list[SearchResult]) -> list[SearchResult]:
     return list(by_url.values())
 
 
+def _line(result: SearchResult) -> str:
+    link = f"[{one_line(result.title)}]({result.url})" if result.title else result.url
+    return f"- {link} {one_line(result.excerpt)[:_LONGEST_EXCERPT]}".rstrip()
+
+
 def _output(results: list[SearchResult], notes: str) -> Output:
     if not results:
         return Output("No results.")
-    lines = (
-        f"- [{one_line(each.title)}]({each.url}) {one_line(each.excerpt)[:_LONGEST_EXCERPT]}"
-        for each in results
-    )
-    text = "\n".join([notes, "", "Sources:", *map(str.rstrip, lines)]).strip()
+    text = "\n".join([notes, "", "Sources:", *map(_line, results)]).strip()
     return Output(text, details=Details(sources=[each.url for each in results]))
