@@ -52,6 +52,7 @@ def test_flags_end_at_the_first_word(machine, model, words, question):
         ([], "No question"),
         (["--bogus", "hi"], "--bogus"),
         (["--session"], "needs a value"),
+        (["--provider", "ollama", "hi"], "--provider=ollama"),
         (["--new=1", "hi"], "takes no value"),
         (["--new", "--session", "a", "hi"], "--new and --session"),
         (["--permission", "yolo", "hi"], "workspace-write"),
@@ -71,7 +72,7 @@ def test_a_usage_error_is_one_line_and_starts_nothing(machine, model, words, cau
 
 
 def test_version_and_help(machine):
-    assert machine.ask("--version").stdout == machine.manage("--version").stdout == "dsh-ask 0.1.0\n"
+    assert machine.ask("--version").stdout == machine.manage("--version").stdout == "dsh-ask 0.2.0\n"
     assert "--session ID" in machine.ask("--help").stdout
     assert "独立会话" in machine.ask("--lang=zh", "--help").stdout
     assert machine.manage("nonsense").returncode == 2

@@ -44,6 +44,8 @@ def run(words: list[str]) -> int:
         borrow_model(arguments, url)
     settings = Settings(Home(), Path.cwd(), arguments.get("profile"))
     if arguments.get("provider") == "":
+        if arguments.operands:  # The list would come in place of the answer.
+            raise UsageError("ask.provider_apart", word=arguments.operands[0])
         from dsh_ask.cli.choice import print_providers
 
         print_providers(load_settings(arguments.get("profile")))

@@ -1,3 +1,3 @@
 """Plain data and small utilities that every other layer may use."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
