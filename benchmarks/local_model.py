@@ -1,7 +1,7 @@
 """The embedded model's answers, and its first word beside Ollama's. Both use your own `$DSH_HOME`.
 
-python benchmarks/local_model.py answers FOLDER [ASK FLAGS...]   FOLDER holds pallets/itsdangerous 2.2.0
-python benchmarks/local_model.py first-word OLLAMA_MODEL         the same weights as the default model
+python benchmarks/local_model.py answers QUESTIONS FOLDER [ASK FLAGS...]   a file in local_questions/
+python benchmarks/local_model.py first-word OLLAMA_MODEL   the same weights as the default model
 """
 
 import json
@@ -26,6 +26,8 @@ class Answer:
     calls: list[str] = field(default_factory=list)
     first_word: float = 0
     seconds: float = 0
+    tokens_read: int = 0
+    tokens_written: int = 0
 
 
 def ask(*arguments, cwd=None):
@@ -36,25 +38,31 @@ def ask(*arguments, cwd=None):
             if event["type"] == "text":
                 answer.first_word = answer.first_word or time.monotonic() - start
                 answer.text += event["text"]
+            elif event["type"] == "usage":
+                answer.tokens_read += event["input_tokens"]
+                answer.tokens_written += event["output_tokens"]
             elif "arguments" in event:
                 answer.calls.append(f"{event['name']} {event['arguments']}")
     answer.seconds = time.monotonic() - start
     return answer
 
 
-def answers(folder, *flags):
-    kinds = tomllib.loads(Path(__file__).with_name("local_questions.toml").read_text())
+def answers(questions_file, folder, *flags):
+    """The tokens read include the prompt that all questions share, which the engine has cached."""
+    kinds = tomllib.loads(Path(questions_file).read_text())
     ask(*EMBEDDED, "--new", *flags, "Say hello.", cwd=folder)
     for kind, questions in kinds.items():
-        right, times = 0, []
+        right, given = 0, []
         for question, pattern in questions.items():
             answer = ask(*EMBEDDED, "--new", *flags, question, cwd=folder)
             is_right = bool(re.search(pattern, answer.text, re.IGNORECASE))
             right += is_right
-            times.append(answer.seconds)
+            given.append(answer)
             print("right" if is_right else "WRONG", f"{answer.seconds:.1f} s", question, answer.calls)
             print("     ", repr(answer.text[:200]), flush=True)
-        print(f"{kind}: {right} of {len(questions)}, median {median(times):.1f} s")
+        print(f"{kind}: {right} of {len(questions)}. Medians:")
+        for cost in ("seconds", "tokens_read", "tokens_written"):
+            print(f"  {cost}: {median(getattr(each, cost) for each in given):.1f}")
 
 
 def first_word(ollama_model):

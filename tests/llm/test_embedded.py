@@ -23,7 +23,7 @@ from dsh_ask.core.cancellation import Cancellation
 from dsh_ask.core.errors import ContextOverflow, ProviderError
 from dsh_ask.core.events import Notice, Status, TextDelta
 from dsh_ask.core.home import Home
-from dsh_ask.core.messages import ToolSpec, user_message
+from dsh_ask.core.messages import ToolSpec
 from dsh_ask.core.paths import PACKAGE
 from dsh_ask.core.routes import Request
 from dsh_ask.llm import embedded
@@ -169,6 +169,24 @@ def test_terminals_share_one_private_engine_until_it_is_unloaded(ready):
     assert "not running" in ready.manage("unload").stderr
 
 
+def test_loading_a_model_removes_drafts_and_copies_that_are_outdated_or_long_unused(ready, weights):
+    in_use = files.quantised(str(weights))
+    report = (in_use / "uqff_report.json").read_text()
+    names = ["draft", "old-engine.1", f"{in_use.stem}.old-files", "a.1", "b.1", "c.1", "d.1"]
+    for age, name in enumerate(names):
+        (copy := files.store() / name).mkdir()
+        older = report.replace('"mistralrs_version": "', '"mistralrs_version": "0.')
+        (copy / "uqff_report.json").write_text(older if name == "old-engine.1" else report)
+        os.utime(copy, (0, 1000 - age))
+    assert "Paris" in ready.ask(QUESTION).stdout
+    assert {path.name for path in files.store().iterdir() if path.is_dir()} == {
+        in_use.name,
+        "a.1",
+        "b.1",
+        "c.1",
+    }
+
+
 def test_a_sandboxed_command_cannot_reach_the_engine(ready, model):
     ready.ask(QUESTION)
     path = Home().engine.resolve()
@@ -210,9 +228,8 @@ def test_ctrl_c_ends_an_engine_that_is_reading_a_long_prompt(ready):
 
 def test_a_call_is_held_to_its_schema(ready, weights):
     schema = {"type": "object", "properties": {"unit": {"enum": ["furlong"]}}, "required": ["unit"]}
-    question = user_message("How long is this project?")
-    request = Request(session="", system="", messages=[question], tools=[ToolSpec("measure", "", schema)])
-    grammar = prompt.grammar(request, is_small=True)
+    request = Request(session="", system="", messages=[], tools=[ToolSpec("measure", "", schema)])
+    grammar = prompt.grammar(request, request.tools).replace("ANSWER | ", "")
     job = Generation([prompt.ChatMessage("user", QUESTION)], grammar, 40)
     with closing(processes.submit(files.quantised(str(weights)), job, Cancellation())) as reports:
         reply = takewhile(lambda report: not isinstance(report, Finished | Failed), reports)

@@ -2,19 +2,19 @@
 
 import itertools
 import json
-import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from support.machine import missing
 from support.model import call, says
 
 from dsh_ask import ask
 from dsh_ask.core.messages import Message, Source, Text, ToolCall, ToolSpec, user_message
 from dsh_ask.core.routes import Request
 from dsh_ask.llm import embedded
-from dsh_ask.llm.embedded import engine, files, prompt
+from dsh_ask.llm.embedded import engine, files, looks, prompt
 from dsh_ask.llm.embedded.messages import Finished, Words
 
 READ = ToolSpec("read", "Read a file.", {"properties": {"file_path": {}}, "required": ["file_path"]})
@@ -47,7 +47,8 @@ def test_a_small_model_gets_a_short_prompt_and_tools_that_only_look(serve, model
     serve(**keys)
     ask("hi")
     (request,) = model.requests
-    assert (sorted(request.tool_names) == ["glob", "grep", "read"]) is is_small
+    assert (sorted(request.tool_names) == ["glob", "read", "search"]) is is_small
+    assert ("search" in request.tool_names) is is_small
     assert (len(json.dumps(request.body)) < 1800) is is_small
 
 
@@ -67,6 +68,49 @@ def test_a_small_model_may_leave_out_a_files_folder(serve, inside, model, name):
     ask("hi")
     result = model.requests[-1].results[-1]
     assert "Buy milk." in result and "docs/notes.txt" in result and len(result) < 2400
+
+
+def test_a_small_model_reads_the_part_of_a_long_file_that_was_asked_about(serve, inside, model):
+    serve(small=True)
+    filler = "Nothing happened.\n" * 500
+    (inside.project / "diary.txt").write_text(f"My diary\n{filler}We planted a walnut.\n{filler}")
+    model.script(call("read", file_path="diary.txt"), "A walnut.")
+    ask("what did we plant?")
+    result = model.requests[-1].results[-1]
+    assert result.startswith("My diary") and "walnut" in result and len(result) < 1300
+
+
+@pytest.mark.parametrize(
+    ("query", "start"),
+    [
+        ("what is MAX_RETRIES set to?", "In src/net.py:\nMAX_RETRIES = 7"),
+        ('who "retried" OR (NOT', "In "),
+        ("what is this project for?", "In README.md:\nA kettle."),
+        ("where is no_such_name", "No matches."),
+        ("db_password", "In src/db.ini:\nDB_PASSWORD=[secret"),
+        ("zq8Xv31mmTk9_pw77", "No matches."),
+        ("only_ignored only_outside", "No matches."),
+    ],
+)
+def test_search_puts_a_definition_first_and_shows_only_what_may_be_seen(serve, inside, model, query, start):
+    serve(small=True)
+    contents = {
+        "README.md": "A kettle.",
+        ".gitignore": "*.log",
+        "run.log": "only_ignored",
+        "../outside": "only_outside",
+        "src/net.py": "MAX_RETRIES = 7",
+        "src/use.py": "retry(MAX_RETRIES)",
+        "src/db.ini": "DB_PASSWORD=zq8Xv31mmTk9_pw77",
+        "tests/net.py": "MAX_RETRIES = 1",
+    }
+    for name, content in contents.items():
+        (inside.project / name).parent.mkdir(exist_ok=True)
+        (inside.project / name).write_text(content)
+    (inside.project / "link").symlink_to("../outside")
+    model.script(call("search", query=query), "Done.")
+    ask("hi")
+    assert model.requests[-1].results[-1].startswith(start)
 
 
 def test_subagents_are_not_offered_a_model_that_is_not_downloaded(inside, model, monkeypatch):
@@ -93,34 +137,54 @@ def test_each_step_extends_the_last_and_repeats_its_call_as_written():
     before, after = prompt.turns(request(question)), prompt.turns(request(question, *STEP))
     assert after[:-2] == before and after[-2] == prompt.ChatMessage("assistant", CALL)
     assert "Buy milk." in after[-1].content
-    assert not any("grep" in turn.content for turn in after)
-
-
-def test_a_model_that_keeps_looking_has_to_answer():
-    assert "read" not in prompt.grammar(request(user_message("Sum up a.txt"), *STEP), is_small=True)
-    assert "read" in prompt.grammar(request(user_message("Is ab.txt like cd.txt?"), *STEP), is_small=True)
-    circling = [user_message("What must I buy?"), *[STEP[0], replace(STEP[1], is_error=True)] * 3]
-    assert "read" in prompt.grammar(request(*circling[:-2]), is_small=True)
-    assert "read" not in prompt.grammar(request(*circling), is_small=True)
-    assert "read" in prompt.grammar(request(*circling), is_small=False)
-    assert "read" in prompt.grammar(request(*circling, user_message("And then?")), is_small=True)
+    assert not any("search" in turn.content for turn in after)
 
 
 @pytest.mark.parametrize(
-    ("question", "choices"),
+    ("question", "calls"),
     [
-        ("what is a mutex", ["ANSWER", "read", "grep"]),
-        ("What does this project do?", ["read", "grep"]),
-        ("where is load_user called", ["grep"]),
-        ("what is in load_user.py", ["read"]),
-        ("explain .gitignore", ["read"]),
-        ("who made JavaScript", ["ANSWER", "grep"]),
+        ("what is in load_user.py?", [("read", "load_user.py")]),
+        ("compare a.c, ../b.tar.gz and a.c.", [("read", "a.c"), ("read", "../b.tar.gz")]),
+        ("does the Makefile use .github/ci", [("read", "Makefile"), ("read", ".github/ci")]),
+        ("list src/", [("read", "src/")]),
+        ("请看README.md里写了什么", [("read", "README.md")]),
+        ("where is load_user called", [("search", "where is load_user called")]),
+        ("What does this project do?", [("search", "What does this project do?")]),
+        ("is TCP/IP in Python 3.11, e.g. at https://a.org/b.html or *.py...maybe", []),
     ],
 )
-def test_the_form_of_a_question_narrows_the_first_step(question, choices):
-    both = replace(request(user_message(question)), tools=[READ, replace(READ, name="grep")])
-    start = prompt.grammar(both, is_small=True).splitlines()[0]
-    assert re.findall("ANSWER|read|grep", start) == choices
+def test_a_question_that_names_something_is_looked_up_without_the_model(question, calls):
+    asked = replace(request(user_message(question)), tools=[READ, replace(READ, name="search")])
+    assert [(each.name, *json.loads(each.arguments).values()) for each in looks.due_calls(asked)] == calls
+    assert not looks.due_calls(replace(asked, tools=[]))
+    assert not looks.due_calls(replace(asked, messages=[*asked.messages, *STEP]))
+
+
+def test_a_due_call_is_run_before_any_model_is_loaded(machine):
+    (machine.project / "notes.txt").write_text("Buy milk.")
+    machine.configure(provider="local", maxSteps=1)
+    if not embedded.is_installed():
+        missing("the extra `local`")
+    assert "Buy milk." in machine.ask("--json", "what does notes.txt say").stdout
+
+
+FAILED_STEP = [STEP[0], replace(STEP[1], is_error=True)]
+
+
+@pytest.mark.parametrize(
+    ("messages", "allowed"),
+    [
+        ([user_message("what is a mutex")], ["weather"]),
+        ([user_message("where are the tests")], ["read", "weather"]),
+        ([user_message("sum up a.txt"), *STEP], ["weather"]),
+        ([user_message("sum up a.txt"), *STEP, user_message("and then?")], ["read", "weather"]),
+        ([user_message("sum up a.txt"), *FAILED_STEP * 2], ["read", "weather"]),
+        ([user_message("sum up a.txt"), *FAILED_STEP * 3], []),
+    ],
+)
+def test_the_model_may_look_only_while_that_can_help(messages, allowed):
+    asked = replace(request(*messages), tools=[READ, replace(READ, name="weather")])
+    assert [tool.name for tool in looks.allowed_tools(asked)] == allowed
 
 
 @given(text=st.sampled_from([CALL, '{"name": "Ada"}', '{"to', f"Such as {CALL}"]), size=st.integers(1, 9))

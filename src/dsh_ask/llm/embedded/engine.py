@@ -13,8 +13,9 @@ from dsh_ask.core.cancellation import Cancellation
 from dsh_ask.core.debug import DebugLog
 from dsh_ask.core.events import Listener, Notice, Status
 from dsh_ask.core.i18n import t
+from dsh_ask.core.messages import ToolCall
 from dsh_ask.core.routes import Request, Route
-from dsh_ask.llm.embedded import files, is_installed, processes, prompt
+from dsh_ask.llm.embedded import files, is_installed, looks, processes, prompt
 from dsh_ask.llm.embedded.messages import Accepted, Downloading, Failed, Finished, Generation, Queued, Words
 from dsh_ask.llm.failures import AttemptError
 
@@ -34,18 +35,22 @@ def stream(
     """Raises `AttemptError` or `Cancelled`."""
     if not is_installed():
         raise AttemptError("local_missing")
+    callable_tools = request.tools
     if route.is_small:
+        if calls := looks.due_calls(request):
+            yield _encoded({"choices": [{"delta": _calling(calls), "finish_reason": "tool_calls"}]})
+            return
         request = replace(request, tools=list(map(prompt.simplified, request.tools)))
+        callable_tools = looks.allowed_tools(request)
     try:
         folder = files.quantised(route.model)
         if not folder.is_dir():
             _prepare(route.model, on_event, cancellation)
         longest = route.max_tokens or min(_LONGEST_ANSWER, files.window(folder) // 4)
-        job = Generation(prompt.turns(request), prompt.grammar(request, is_small=route.is_small), longest)
+        job = Generation(prompt.turns(request), prompt.grammar(request, callable_tools), longest)
         debug.write("request: embedded", msgspec.json.encode(job))
         with closing(_reply(route.model, folder, job, on_event, cancellation)) as reply:
-            for event in _events(reply, may_call=bool(request.tools)):
-                yield b"data: %s\n\n" % msgspec.json.encode(event)
+            yield from map(_encoded, _events(reply, may_call=bool(callable_tools)))
     except OSError as error:
         raise AttemptError("local_disk", str(error)) from None
 
@@ -98,7 +103,15 @@ def _events(reply: Iterator[Words | Finished], *, may_call: bool) -> Iterator[di
     delta: dict[str, Any] = {"content": held}
     with suppress(msgspec.DecodeError):  # The limit on tokens has cut it off.
         call = msgspec.json.decode(held, type=_Call)
-        function = {"name": call.tool, "arguments": bytes(call.arguments).decode()}
-        delta = {"tool_calls": [{"index": 0, "function": function}]}
+        delta = _calling([ToolCall("", call.tool, bytes(call.arguments).decode())])
     usage = {"prompt_tokens": report.prompt_tokens, "completion_tokens": report.completion_tokens}
     yield {"choices": [{"delta": delta, "finish_reason": report.reason}], "usage": usage}
+
+
+def _calling(calls: list[ToolCall]) -> dict[str, Any]:
+    functions = ({"name": call.name, "arguments": call.arguments} for call in calls)
+    return {"tool_calls": [{"index": index, "function": each} for index, each in enumerate(functions)]}
+
+
+def _encoded(event: dict[str, Any]) -> bytes:
+    return b"data: %s\n\n" % msgspec.json.encode(event)

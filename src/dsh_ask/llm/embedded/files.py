@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from dsh_ask.core.text import checksum
 QUANTISATION = "Q4K"
 # The engine keeps every token's attention state in memory, whatever a model claims that it can take.
 _LARGEST_WINDOW = 32_768
+_MOST_COPIES = 4
 
 
 def store() -> Path:
@@ -30,8 +32,22 @@ def quantised(model: str) -> Path:
     return store() / f"{_label(model)}.{_digest(*identity)}"
 
 
-def outdated_copies(model: str) -> list[Path]:
-    return [path for path in store().glob(f"{_label(model)}.*") if path.is_dir() and path != quantised(model)]
+def draft() -> Path:
+    """Where a copy is made, by whoever holds `draft_lock`."""
+    return store() / "draft"
+
+
+def draft_lock() -> Path:
+    return store() / "quantising.lock"
+
+
+def prune(in_use: Path) -> None:
+    """Keep only the copies that this engine made, one for each of the models that it loaded last."""
+    in_use.touch()
+    copies = sorted(filter(Path.is_dir, store().glob("*.*")), key=os.path.getmtime, reverse=True)
+    others = [copy for copy in copies if copy.stem != in_use.stem and _made_by(copy) == _made_by(in_use)]
+    for copy in set(copies) - {in_use, *others[: _MOST_COPIES - 1]}:
+        shutil.rmtree(copy, ignore_errors=True)
 
 
 def original(model: str) -> Path | None:
@@ -95,6 +111,10 @@ def _engine_version() -> str:
     spec = find_spec("mistralrs")
     found = Path(spec.origin).parents[1].glob("mistralrs-*.dist-info") if spec and spec.origin else ()
     return " ".join(path.stem.removeprefix("mistralrs-") for path in found)
+
+
+def _made_by(copy: Path) -> object:
+    return _read(copy / "uqff_report.json").get("generated_by")
 
 
 def _is_folder(model: str) -> bool:

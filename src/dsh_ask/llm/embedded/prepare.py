@@ -38,15 +38,13 @@ def prepare(model: str, send: Send) -> None:
         raise AttemptError("local_no_chat")
     send(Quantising())
     target = files.quantised(model)
-    with FileLock(files.store() / "quantising.lock"):
+    with FileLock(files.draft_lock()):
         if not target.is_dir():  # Another terminal may have made it meanwhile.
             _quantise(source, target)
-            for copy in files.outdated_copies(model):
-                shutil.rmtree(copy, ignore_errors=True)
 
 
 def _quantise(source: Path, target: Path) -> None:
-    draft = files.store() / "draft"
+    draft = files.draft()
     shutil.rmtree(draft, ignore_errors=True)
     # Reading the weights at 16 bits, where the engine would choose 32, takes a third less memory.
     which = mistralrs.Which.Plain(

@@ -16,18 +16,10 @@ from dsh_ask.core.messages import Message, ToolSpec
 from dsh_ask.core.routes import Request
 
 CALL_OPENING = '{"tool"'
-# After so many calls for one question, a small model is going in circles, and has to answer.
-_MOST_CALLS = 3
 _LONGEST_REMINDER = 200
 _RULES = (
     "Answer general questions from your own knowledge. Only if a question is about the user's own files or "
     "project, reply with a tool call. Tools:"
-)
-_FILE_NAME = r"[\w/-]{2,}\.[a-z]\w*|(?<!\S)\.[a-z][\w.]+|README|LICENSE|[A-Z][a-z]+file"
-_NAME_IN_CODE = r"[A-Za-z]_[A-Za-z]|[a-z][A-Z][a-z]"
-# Left to itself, a small model invents the answer to such a question.
-_NEEDS_A_LOOK = (
-    rf"{_FILE_NAME}|\w_\w|(?i:\b(this|my|our) (project|repo|repository|package|folder|directory)\b)"
 )
 # Calls are spaced as in the examples. A keyword that the engine cannot enforce is left to the tool to check.
 _JSON_OPTIONS = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
@@ -60,9 +52,9 @@ _EXAMPLES = (
     _Example(
         "What does LineParser extend?",
         "It extends Reader.",
-        "grep",
-        {"pattern": "LineParser"},
-        "lib/lines.js\n12: class LineParser extends Reader {",
+        "search",
+        {"query": "What does LineParser extend?"},
+        "In lib/lines.js:\nclass LineParser extends Reader {",
     ),
     _Example("Which status does a command exit with on success?", "It exits with 0."),
     _Example(
@@ -95,37 +87,18 @@ def turns(request: Request) -> list[ChatMessage]:
     return [ChatMessage(role, "\n\n".join(turn.content for turn in run)) for role, run in runs]
 
 
-def grammar(request: Request, *, is_small: bool) -> str | None:
-    """In the Lark dialect of llguidance, which the engine uses."""
+def grammar(request: Request, tools: list[ToolSpec]) -> str | None:
+    """An answer, or a call of one of `tools`. In the Lark dialect of llguidance, which the engine uses."""
     if not request.tools:
         return None
-    tools, may_answer = _choices(request) if is_small else (request.tools, True)
     calls = [f'{json.dumps(_opening(tool.name))} %json {json.dumps(_schema(tool))} "}}"' for tool in tools]
-    starts = " | ".join(["ANSWER", *calls] if may_answer else calls)
+    starts = " | ".join(["ANSWER", *calls])
     # A model that may not call a tool would write something like a call as its answer.
     wants_json = any(
         re.search(r"(?i)\bjson\b", each.text) for each in request.messages if each.role == "user"
     )
     banned = CALL_OPENING if tools or wants_json else "{"
     return f"start: {starts}\nANSWER: /(?s:.+)/ & ~/\\{banned}(?s:.*)/"
-
-
-def _choices(request: Request) -> tuple[list[ToolSpec], bool]:
-    """The tools that a small model may call at this step, and whether it may answer instead."""
-    tools, messages = request.tools, request.messages
-    start = max((at for at, message in enumerate(messages) if message.source.kind == "user"), default=0)
-    question, *since = messages[start:]
-    named_files = re.findall(_FILE_NAME, question.typed)
-    if since or question.attachments:
-        calls = [call for message in since for call in message.calls]
-        failed = {message.tool_call_id for message in since if message.is_error}
-        reads = sum(call.name == "read" and call.id not in failed for call in calls)
-        is_done = len(calls) >= _MOST_CALLS or reads >= max(len(named_files), 1)
-        return ([] if is_done else tools), True
-    if named_files or re.search(_NAME_IN_CODE, question.typed):
-        unfit = ("grep",) if named_files else ("read", "glob")
-        tools = [tool for tool in tools if tool.name not in unfit] or tools
-    return tools, not re.search(_NEEDS_A_LOOK, question.typed)
 
 
 def _schema(tool: ToolSpec) -> dict[str, Any]:

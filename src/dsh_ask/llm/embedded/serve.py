@@ -5,6 +5,7 @@ A thread serves each connection. They take turns with the model, since one reply
 
 import math
 import os
+import shutil
 import sys
 import threading
 import time
@@ -16,6 +17,7 @@ from typing import Any, NoReturn, cast
 
 import mistralrs
 import msgspec
+from filelock import FileLock, Timeout
 
 from dsh_ask.core.home import Home
 from dsh_ask.core.lock import try_lock
@@ -148,7 +150,9 @@ class EngineServer:
     def _answer(self, client: Channel, has_left: threading.Event, job: Generation) -> None:
         _send(client, Accepted(is_loaded=self._model is not None))
         if self._model is None:
-            self._model = LoadedModel(files.folder_of(self._build))
+            folder = files.folder_of(self._build)
+            self._model = LoadedModel(folder)
+            _tidy_up(folder)
             _send(client, Accepted(is_loaded=True))
         text = ""
         try:
@@ -176,6 +180,13 @@ class EngineServer:
 def _load(folder: Path) -> mistralrs.Runner:
     which = mistralrs.Which.Plain(str(folder), from_uqff=sorted(map(str, folder.glob("*.uqff"))))
     return mistralrs.Runner(which, max_seqs=1, prefix_cache_n=4, token_source="none")  # type: ignore[arg-type]
+
+
+def _tidy_up(in_use: Path) -> None:
+    """Unless a copy is being made. Then the engine that loads that one will."""
+    with suppress(Timeout), FileLock(files.draft_lock(), timeout=0):
+        shutil.rmtree(files.draft(), ignore_errors=True)
+        files.prune(in_use)
 
 
 def _send(client: Channel, report: JobReport) -> None:

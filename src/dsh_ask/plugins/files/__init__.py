@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated
 
 from dsh_ask.core.messages import own_kind
-from dsh_ask.plugin import AgentContext, Output, PluginAPI, ToolContext, once
+from dsh_ask.plugin import AgentContext, Output, PluginAPI, ToolContext, once, tool_from_function
 from dsh_ask.workspace.notes import UndoNote
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def setup(api: PluginAPI) -> None:
 
         return list_files(files().workspace, context.agent, pattern, path or ".")
 
-    @api.tool(parallel=True, shown=("pattern", "path", "include"), for_small_models=True)
+    @api.tool(parallel=True, shown=("pattern", "path", "include"))
     def grep(
         context: ToolContext,
         pattern: str,
@@ -72,6 +72,16 @@ def setup(api: PluginAPI) -> None:
         from dsh_ask.plugins.files.grep import search_files
 
         return search_files(files(), context.agent, pattern, path or ".", include)
+
+    def search(context: ToolContext, query: str) -> str:
+        """Find the passages of the project's files that best match some words."""
+        from dsh_ask.plugins.files.search import search_project
+
+        return search_project(files(), context.agent, query)
+
+    tool = tool_from_function(search, parallel=True, for_small_models=True)
+    tool.suits = lambda route: route.is_small
+    api.add_tool(tool)
 
     @api.before_request
     def note_attachments(agent: AgentContext) -> None:

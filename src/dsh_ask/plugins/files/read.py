@@ -73,6 +73,11 @@ def _read(files: Files, context: ToolContext, path: Path, part: _Part) -> Output
     cells = as_cells(path, decoded.text)
     lines = Passage(cells or decoded.text).masked_lines(files.api.secrets)
     page, shown = _page(agent, iter(lines[part.first - 1 :]), part, total=len(lines))
+    if agent.route.is_small and part == _Part(1, _MOST_LINES, 1) and len(shown) < len(lines):
+        from dsh_ask.plugins.files.search import passages_for_question
+
+        if passages := passages_for_question(agent, lines):  # It would never turn the page.
+            page, shown = passages, []
     # A notebook's cells are not its lines, so `write` could drop what was left out.
     seen = [] if cells else None if len(shown) == len(lines) else shown
     files.seen.record(agent, resolved(path), content, seen, context.call_id)
