@@ -6,6 +6,7 @@ import pytest
 from support.machine import KEY
 from support.model import Fail, Think, call, says
 
+from dsh_ask.core.errors import AskError
 from dsh_ask.core.messages import Usage
 from dsh_ask.llm.failures import from_error
 from dsh_ask.llm.pricing import cost_of
@@ -65,6 +66,8 @@ def test_anthropics_token_is_sent_as_a_bearer(machine, model):
 def test_googles_other_variable_and_azures_endpoint(load, monkeypatch):
     monkeypatch.setenv("GOOGLE_API_KEY", "google-key")
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", "azure-key")
+    with pytest.raises(AskError, match="Set AZURE_OPENAI_ENDPOINT"):
+        load().route(Choice("azure"))
     monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", "https://mine.openai.azure.com/")
     assert load().route(Choice("gemini")).api_key == "google-key"
     assert {"google-key", "azure-key"} <= load().secret_values()

@@ -53,6 +53,12 @@ def test_what_ollama_says_of_a_model_is_used(load, model, ollama):
     assert load().registry.get("ollama").models[0].efforts == []
 
 
+def test_nothing_is_claimed_of_a_model_whose_server_is_down(machine):
+    route = {"baseURL": f"http://{free_address()}/v1", "retryPolicy": {"maxRetries": 0}}
+    machine.configure(providers={"ollama": route}, provider="ollama", model="seer")
+    assert machine.ask("hi").stderr.startswith("ask: Cannot reach ollama")
+
+
 @contextmanager
 def serving(command, url, **env):
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

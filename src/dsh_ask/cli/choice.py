@@ -74,8 +74,14 @@ def print_providers(settings: Settings) -> None:
         except AskError as problem:
             note(str(problem))
     headers = [t(f"choice.{name}") for name in ("model", "name", "window", "price", "efforts")]
+    needs_no_download = {provider.id for provider in settings.ready_providers()}
     for provider in sorted(set_up, key=lambda each: each.id in contacts and contacts[each.id].is_down):
-        print(one_line(f"{provider.id} · {provider.name} · {_state(contacts.get(provider.id))}"))
+        state = (
+            _state(contacts.get(provider.id))
+            if provider.id in needs_no_download
+            else t("choice.needs_download")
+        )
+        print(one_line(f"{provider.id} · {provider.name} · {state}"))
         if provider.models:
             print_table(headers, _rows(provider, active))
         print()
@@ -107,6 +113,8 @@ def _what_it_needs(settings: Settings, provider: Provider) -> str:
         return t("choice.not_chosen")
     if problem.key == "settings.no_key":
         return t("choice.needs_key", variable=provider.api_key_env, provider=provider.id)
+    if problem.key == "settings.no_url_variable":
+        return t("choice.needs_variable", variable=problem.values["variable"])
     return t("choice.needs_url") if problem.key == "settings.no_url" else str(problem)
 
 

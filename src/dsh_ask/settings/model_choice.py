@@ -64,8 +64,7 @@ def pick(flags: Choice, registry: ProviderRegistry, config: ConfigFile, dsh: Dsh
     elif provider.models:
         model = provider.models[0]
     else:
-        key = "settings.no_models" if provider.has_url else "settings.no_url"
-        raise AskError(key, provider=provider.id, config=config.path)
+        raise registry.why_unusable(provider) or AskError("settings.no_models", provider=provider.id)
     return Pick(provider, model, _effort(model, choice.effort, origins.get("effort")), origins)
 
 

@@ -136,6 +136,8 @@ class ProviderRegistry:
 
             return None if embedded.is_installed() else AskError("settings.no_engine")
         if not provider.base_url:
+            if variable := _entry(provider.id).get("baseURLEnv"):
+                return AskError("settings.no_url_variable", provider=provider.id, variable=variable)
             return AskError("settings.no_url", provider=provider.id, config=self._config.path)
         if not provider.has_url:
             return AskError("settings.bad_url", provider=provider.id, origin=provider.origins["baseURL"])

@@ -85,7 +85,7 @@ class Settings:
         picked = self.pick_usable(choice, notify)
         model = self.registry.as_served(picked.provider, picked.model)
         route = self.registry.route(picked.provider, model, picked.effort)
-        if picked.provider.server:
+        if picked.provider.server and model is not picked.model:  # A server that is down has told us nothing.
             self._note_limits(route, picked.provider.server, notify)
         return route
 
