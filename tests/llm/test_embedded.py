@@ -151,6 +151,10 @@ def test_the_first_question_downloads_and_quantises_and_the_second_does_neither(
     assert not any(word in second.stderr for word in ("quantising", "Downloading", "INFO", "mistralrs"))
 
 
+def test_a_model_that_is_not_downloaded_is_not_called_ready(machine):
+    assert "local · Embedded model · needs a download" in machine.ask("--provider").stdout
+
+
 def test_a_nested_ask_starts_no_download(machine, hub):
     result = machine.ask("--provider=local", "--model=acme/small", "hi", env=hub.env | {"DSH_ASK_DEPTH": 1})
     assert (result.returncode, hub.paths) == (1, []) and "your own prompt" in result.stderr

@@ -12,6 +12,8 @@ from dsh_ask.core.routes import Request
 _LOOKING_TOOLS = ("read", "glob", "search")
 # After so many calls for one question, a small model is going in circles, and has to answer.
 _MOST_CALLS = 3
+# The rest of a longer question is likely to be pasted text.
+_LONGEST_QUESTION = 500
 _NOT_A_PATH = re.compile(r"\w+://\S+|\b(e\.g|i\.e)\b|\.\.\.|\S*\*\S*")
 _PATH = re.compile(
     r"""(?ax)
@@ -23,24 +25,24 @@ _PATH = re.compile(
     | [^\x00-\x7f]+ \.[a-z]\w*
     """
 )
-_ABOUT_THE_PROJECT = re.compile(
-    r"(?ai)\w_\w|\b(this|my|our) (project|repo|repository|package|library|codebase)\b"
-    r"|(这个|本|我的)(项目|仓库)"
+_THIS_FOLDER = re.compile(r"(?i)\b(what|which|list)\b.* in (this|the current) (folder|directory)\W*$")
+_THIS_PROJECT = re.compile(
+    r"(?ai)\b(this|my|our) (project|repo|repository|package|library|codebase)\b|(这个|本|我的)(项目|仓库)"
 )
-_MAYBE_ABOUT_THE_PROJECT = re.compile(
-    r"(?a)[a-z][A-Z][a-z]|\w/\w|`|这|文件|目录|代码|(?i:\b(this|these|here|my|our|we|where|defined|readme"
-    r"|(the|which|what) (files?|folders?|code|tests?|project|repo|app|script|config|licen[cs]e))\b)"
+_NAME_IN_CODE = re.compile(r"(?a)\w_\w|[a-z][A-Z][a-z]")
+_PRODUCT = re.compile(r"(Java|Type)Script|Git(Hub|Lab)|PowerShell|(Num|Sci)Py|PyTorch|YouTube|iP(hone|ad)")
+# Given the choice, the model nearly always looks, and then answers from whatever it found.
+_MAYBE_THE_PROJECT = re.compile(
+    r"(?ai)\b(here|we|our|defined|readme|(the|this|my|which|what) (files?|code|tests?|project|repo|app|script"
+    r"|config|licen[cs]e))\b|这里|代码"
 )
+_REFERS_BACK = re.compile(r"(?ai)^and\b|\b(it|its|that|they|them)\b|它")
 
 
 def due_calls(request: Request) -> list[ToolCall]:
     """The calls that a new question plainly needs, which are made without asking the model."""
     _, question, since = _around_the_question(request.messages)
-    if since or question.attachments:
-        return []
-    calls = [_call("read", file_path=path) for path in _paths(question)[:_MOST_CALLS]]
-    if not calls and _ABOUT_THE_PROJECT.search(question.typed):
-        calls = [_call("search", query=question.typed)]
+    calls = [] if since else _first_calls(question)
     return [call for call in calls if any(tool.name == call.name for tool in request.tools)]
 
 
@@ -53,11 +55,12 @@ def allowed_tools(request: Request) -> list[ToolSpec]:
     if calls:
         failed = {message.tool_call_id for message in since if message.is_error}
         may_look = calls[-1].id in failed or calls[-1].name == "glob"
+    elif question.attachments:
+        may_look = False
+    elif _follows_a_look(before) and _REFERS_BACK.search(question.typed):
+        may_look = True
     else:
-        follows_a_look = (
-            any(message.calls for message in _around_the_question(before)[2]) if before else False
-        )
-        may_look = follows_a_look or bool(_MAYBE_ABOUT_THE_PROJECT.search(question.typed))
+        may_look = bool(_MAYBE_THE_PROJECT.search(question.typed))
     return [tool for tool in request.tools if may_look or tool.name not in _LOOKING_TOOLS]
 
 
@@ -66,8 +69,21 @@ def _around_the_question(messages: list[Message]) -> tuple[list[Message], Messag
     return messages[:at], messages[at], messages[at + 1 :]
 
 
-def _paths(question: Message) -> list[str]:
-    return list(dict.fromkeys(_PATH.findall(_NOT_A_PATH.sub(" ", question.typed))))
+def _first_calls(question: Message) -> list[ToolCall]:
+    asked = question.typed[:_LONGEST_QUESTION]
+    words = _NOT_A_PATH.sub(" ", asked)
+    paths = [path for path in dict.fromkeys(_PATH.findall(words)) if path not in question.source.attachments]
+    if paths or question.attachments:
+        return [_call("read", file_path=path) for path in paths[:_MOST_CALLS]]
+    if _THIS_FOLDER.search(words):
+        return [_call("read", file_path=".")]
+    if _THIS_PROJECT.search(words) or _NAME_IN_CODE.search(_PRODUCT.sub("", words)):
+        return [_call("search", query=asked)]
+    return []
+
+
+def _follows_a_look(earlier: list[Message]) -> bool:
+    return bool(earlier) and any(message.calls for message in _around_the_question(earlier)[2])
 
 
 def _call(tool: str, **arguments: str) -> ToolCall:

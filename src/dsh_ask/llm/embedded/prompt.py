@@ -45,10 +45,7 @@ _EXAMPLES = (
     _Example(
         "What port is set in config.yml?", "Port 8080.", "read", {"file_path": "config.yml"}, "port: 8080"
     ),
-    _Example("What is a socket?", "A socket is one end of a connection between two programs."),
-    _Example(
-        "What is in the assets folder?", "Only logo.png.", "glob", {"pattern": "assets/**"}, "assets/logo.png"
-    ),
+    _Example("Are there any images here?", "Only logo.png.", "glob", {"pattern": "*.{png,jpg}"}, "logo.png"),
     _Example(
         "What does LineParser extend?",
         "It extends Reader.",
@@ -56,13 +53,12 @@ _EXAMPLES = (
         {"query": "What does LineParser extend?"},
         "In lib/lines.js:\nclass LineParser extends Reader {",
     ),
-    _Example("Which status does a command exit with on success?", "It exits with 0."),
     _Example(
-        "what does main in run.py print",
-        "It prints the date.",
+        "what is in the bin folder",
+        "It has run.py and stop.sh.",
         "read",
-        {"file_path": "run.py"},
-        "def main():\n    print(date.today())",
+        {"file_path": "bin"},
+        "bin is a directory. Entries: 2\nrun.py\nstop.sh",
     ),
     _Example("How do I count lines in a shell?", "Use `wc -l FILE`."),
 )

@@ -1,5 +1,6 @@
 """The passages that best match some words. A small model reads these, as it gets lost in a whole file."""
 
+import os
 import re
 import sqlite3
 import textwrap
@@ -32,10 +33,11 @@ _FILLER = re.compile(
 )
 # Tests, lock files and past releases say much that is not true of the project as it is.
 _SECONDARY = re.compile(r"(?i)(?<![a-z])(tests?|spec|lock|changes|changelog|history|news)(?![a-z])")
-_NAME_IN_CODE = re.compile(r"_|[a-z][A-Z]")
+_NAME_IN_CODE = re.compile(r"(?a)\b\w*(?:_|[a-z][A-Z])\w*")
 _DEFINITION = re.compile(
-    r"(?m)\b(?:class|def|fn|func|function|struct|enum|trait|interface|type|define) +(?:\(.*?\) )?(\w+)"
-    r"|^[ \t]*(?:(?:export|pub|const|static|let|var) )*\"?([\w-]+)\"?(?:: [^=\n]+)? ?(?:=|: )"
+    r"(?m)\b(?:class|def|fn|func|function|struct|enum|trait|interface|type|define) +(?:\(\w+ \S+\) )?(\w+)"
+    r"|^[ \t]*(?:(?:export|pub|const|static|let|var) )*"
+    r"(?:self\.|this\.|\")?([\w-]+)\"?(?:: [^=\n]+)? ?(?:=|: )"
 )
 
 
@@ -48,12 +50,14 @@ class _Text(Struct, order=True):
 
 
 def search_project(files: Files, agent: AgentContext, query: str) -> str:
-    """A vague query that matches nothing gets the start of the README."""
-    texts = list(_project_files(files, agent))
+    """A passage must hold a name from code, if the query has any. A vague query gets the README."""
+    names = _NAME_IN_CODE.findall(query)
+    wanted = re.compile("|".join(names), re.IGNORECASE)
+    texts = list(_project_files(files, agent, wanted))
     # Masking is slow, so only the best files are masked. Passages are chosen by their masked text alone.
     passages = _passages(files, _ranked(texts, query)[:_MOST_FILES])
-    chosen = _fitting(_ranked(passages, query))
-    if not chosen and not _NAME_IN_CODE.search(query):
+    chosen = _fitting(_ranked([each for each in passages if wanted.search(each.content)], query))
+    if not chosen and not names:
         readmes = [text for text in texts if text.path.upper().startswith("README")]
         chosen = _fitting(_passages(files, readmes[:1]))
     paths = [passage.path for passage in chosen]
@@ -69,14 +73,15 @@ def passages_for_question(agent: AgentContext, lines: list[str]) -> str:
     return _joined(sorted(_fitting([passages[0], *best]))) if best else ""
 
 
-def _project_files(files: Files, agent: AgentContext) -> Iterator[_Text]:
+def _project_files(files: Files, agent: AgentContext, wanted: re.Pattern[str]) -> Iterator[_Text]:
     """Those nearest the top, as far as there is room."""
     workspace, room = files.workspace, _MOST_INDEXED
     stores = workspace.credential_stores
     for entry in Walk(workspace.locate("."), None, Deadline(agent.cancellation)).own_files():
         with suppress(OSError, Unusable):
             is_allowed = entry.is_file(follow_symlinks=False) and not stores.holds(entry.path)
-            if is_allowed and (decoded := decode(load(Path(entry.path), most=_LONGEST_FILE))):
+            decoded = decode(load(Path(entry.path), most=_LONGEST_FILE)) if is_allowed else None
+            if decoded and wanted.search(decoded.text):
                 yield _Text(workspace.display_name(entry.path), 0, decoded.text)
                 room -= len(decoded.text)
         if room < 0:
@@ -104,7 +109,7 @@ def _ranked(texts: list[_Text], query: str) -> list[_Text]:
     words = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", query) if not _FILLER.fullmatch(word))
     if not words:
         return []
-    rows = ((text.path, _defined_names(text.content), text.content) for text in texts)
+    rows = ((os.fsencode(text.path), _defined_names(text.content), text.content) for text in texts)
     with closing(sqlite3.connect(":memory:")) as index:
         index.execute("CREATE VIRTUAL TABLE texts USING fts5(path, names, content, tokenize=porter)")
         index.executemany("INSERT INTO texts VALUES (?, ?, ?)", rows)
