@@ -15,7 +15,7 @@ from dsh_ask.agent.hooks import Registry
 from dsh_ask.agent.output import Output
 from dsh_ask.agent.runtime import Runtime
 from dsh_ask.agent.tools import Tool
-from dsh_ask.core.errors import Abort, AskError, Cancelled, ToolError, describe
+from dsh_ask.core.errors import Abort, AskError, Cancelled, NotAllowed, ToolError, describe
 from dsh_ask.core.events import Listener, ToolFinished, ToolStarted
 from dsh_ask.core.messages import Details, ToolCall, tool_message
 from dsh_ask.core.text import clip_middle
@@ -23,6 +23,7 @@ from dsh_ask.session.session import Session
 
 MOST_AT_ONCE = 10
 _EXCERPT = 30  # characters each side of a fault in JSON
+_IN_CIRCLES = "Not run: this exact call gave the same result twice in a row. Try something else."
 
 # The result of each call, by its name and arguments.
 _Results = dict[tuple[str, str], str]
@@ -104,22 +105,22 @@ class Dispatcher:
                     return
                 call = waiting.popleft()
                 context, fault = self._begin(call)
-            self._finish(call, Output(fault, is_error=True) if fault else self._answer(call, context))
+            self._finish(call, _error(fault) if fault else self._answer(call, context))
 
-    def _begin(self, call: ToolCall) -> tuple[ToolContext, str]:
+    def _begin(self, call: ToolCall) -> tuple[ToolContext, ToolError | None]:
         """The call's context, and why it cannot run, if it cannot."""
-        tool, arguments, fault = self._tools.get(call.name), {}, ""
+        tool, arguments, fault = self._tools.get(call.name), {}, None
         try:
             arguments = parse_arguments(call.arguments)
         except ToolError as problem:
-            fault = str(problem)
+            fault = problem
         if tool is None:
             listed = ", ".join(name for name, each in self._tools.items() if each.listed)
-            fault = f"Unknown tool {call.name!r}. Available: {listed or 'none'}."
+            fault = ToolError(f"Unknown tool {call.name!r}. Available: {listed or 'none'}.")
         elif self._agent.refused_call in self._call_ids:
-            fault = "Not run: the user refused an earlier call of this step."
+            fault = NotAllowed("Not run: the user refused an earlier call of this step.")
         elif not (fault or tool.repeatable) and self._is_going_in_circles(call):
-            fault = "Not run: this exact call gave the same result twice in a row. Try something else."
+            fault = ToolError(_IN_CIRCLES)
         self._session.begin_call(call.id)
         self._save()
         self._emit(ToolStarted(call.id, call.name, arguments, tool.summarise(arguments) if tool else ""))
@@ -134,7 +135,7 @@ class Dispatcher:
         except (Cancelled, Abort):
             raise
         except (ToolError, AskError) as problem:
-            output = Output(str(problem), is_error=True)
+            output = _error(problem)
         except Exception as problem:  # One failing tool must not end the turn.
             if not isinstance(problem, OSError):
                 self._runtime.report_bug(call.name, problem)
@@ -178,6 +179,11 @@ class Dispatcher:
             current[key] = last[key]
             return True
         return False
+
+
+def _error(problem: Exception) -> Output:
+    details = Details(halt="refused" if isinstance(problem, NotAllowed) else None)
+    return Output(str(problem), details=details, is_error=True)
 
 
 def _side_by_side(

@@ -76,6 +76,10 @@ class ToolError(Exception):
     """For the model: the text becomes the result of its call. Always English, like the prompt."""
 
 
+class NotAllowed(ToolError):
+    """The user, or their permission mode, does not let the call go ahead."""
+
+
 class Cancelled(Exception):
     """The work was stopped on request."""
 

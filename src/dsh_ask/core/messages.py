@@ -50,7 +50,9 @@ class Details(Struct):
     # A unified diff, with secrets masked.
     diff: str = ""
     exit_code: int | None = None
-    # Why a command was refused or stopped. Its text starts with what it printed.
+    # Set for an error that was no failure of the tool's.
+    halt: Literal["refused", "stopped"] | None = None
+    # Why a command was halted. Its text starts with what it printed.
     stop_reason: str = ""
     # Absolute paths.
     changed: list[str] = []

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from msgspec import Struct
 
-from dsh_ask.core.errors import ToolError
+from dsh_ask.core.errors import NotAllowed
 from dsh_ask.core.home import Home
 from dsh_ask.core.paths import repository_root
 
@@ -80,7 +80,7 @@ class Decision(Struct):
 Approver = Callable[[Approval], Decision | bool]
 
 
-class UserRefused(ToolError):
+class UserRefused(NotAllowed):
     """Someone was asked, and said no."""
 
 
@@ -120,11 +120,11 @@ class Gate:
                     lasting.revoke(each)
 
     def require(self, approval: Approval) -> None:
-        """Return if the action may go ahead, asking when needed. Raise `ToolError` if it may not."""
+        """Return if the action may go ahead, asking when needed. Raise `NotAllowed` if it may not."""
         if self.mode == "danger-full-access":
             return
         if self.mode == "read-only":
-            raise ToolError(READ_ONLY)
+            raise NotAllowed(READ_ONLY)
         with self._one_at_a_time:
             if self.granted(approval):
                 return
@@ -133,7 +133,7 @@ class Gate:
                 self._remember(approval, for_good=decision.verdict == "always")
         if decision.verdict == "unavailable":
             self.unanswered.append(approval)
-            raise ToolError(
+            raise NotAllowed(
                 "Refused: this needs approval and there is nobody to ask. Do not retry. The user can "
                 "allow it by asking from a terminal, or with --permission."
             )

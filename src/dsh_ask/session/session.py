@@ -14,7 +14,7 @@ from msgspec import Raw, Struct
 
 from dsh_ask.core.errors import AskError
 from dsh_ask.core.lock import Lock
-from dsh_ask.core.messages import Message, Source, Text, ToolSpec, own_kind, tokens_in, tool_message
+from dsh_ask.core.messages import Details, Message, Source, Text, ToolSpec, own_kind, tokens_in, tool_message
 from dsh_ask.core.routes import Route
 from dsh_ask.core.text import one_line
 from dsh_ask.safety.permissions import Mode
@@ -116,7 +116,9 @@ class Session:
         for call in list(self.history.unanswered.values()):
             may_have_run = call.id in self.history.begun or self.log.garbled
             text = _OUTCOME_UNKNOWN if may_have_run else _NOT_STARTED
-            self.add_result(tool_message(call, text, is_error=True))
+            result = tool_message(call, text, is_error=True)
+            result.source.details = Details(halt="stopped")
+            self.add_result(result)
         self.add("step/end", self._position())
 
     def end_turn(self, reason: EndReason) -> None:

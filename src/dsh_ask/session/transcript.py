@@ -21,9 +21,6 @@ from dsh_ask.session.subagents import DESCRIPTOR, Descriptor
 
 _TELLING_ARGUMENTS = ("command", "pattern", "file_path", "path", "description")
 _LONGEST_SUMMARY = 200
-# How the reason for an error begins, when it was no failure. Logs of every release have these words.
-_REFUSALS = ("Refused:", "The user refused", "Not run: the user refused", "[sandbox] Blocked:")
-_STOPS = ("Interrupted ", "[Interrupted ")
 
 
 class _DshChange(Struct, rename="camel"):
@@ -81,10 +78,7 @@ class Call(Struct, gc=False):
         if not (self.result and self.result.is_error):
             return None
         details = self.result.source.details
-        reason = (details and details.stop_reason) or self.result.text
-        if reason.startswith(_REFUSALS):
-            return "refused"
-        return "stopped" if reason.startswith(_STOPS) else "failed"
+        return (details and details.halt) or "failed"
 
     @property
     def diff(self) -> list[str]:

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from dsh_ask.core.errors import ToolError
+from dsh_ask.core.errors import NotAllowed, ToolError
 from dsh_ask.core.home import Home
 from dsh_ask.safety.credentials import existing_stores
 from dsh_ask.safety.sandbox.claims import Claims
@@ -73,7 +73,7 @@ class CredentialStores:
     def refuse(self, path: Path) -> None:
         real = os.path.realpath(path).lower()
         if (real + os.sep).startswith(self._others):
-            raise ToolError(
+            raise NotAllowed(
                 f"Refused: {path} holds credentials. A command that names it asks the user for it."
             )
         if real in self._names or (os.path.exists(path) and self.holds(str(path))):

@@ -88,6 +88,7 @@ class ShellCall:
         output = job.report(note, show_exit_code=not supervision.was_stopped)
         output.is_error = supervision.is_refused or supervision.was_stopped
         if output.is_error:
+            output.details.halt = "refused" if supervision.is_refused else "stopped"
             output.details.stop_reason = self._commands.api.secrets.mask(reason)
         return output
 
