@@ -1,10 +1,12 @@
 # Questions at the PowerShell prompt (experimental). Enter sorts the line before PowerShell runs any of it.
+# The first run of each .NET call takes milliseconds, so the path of an ordinary command prefers operators.
 
 if ($env:DSH_ASK_DEPTH -or -not $function:PSConsoleHostReadLine) { return }
 
-if (-not $ExecutionContext.SessionState.PSVariable.GetValue('global:__DshAsk')) {
+if (-not $function:__DshAskSort) {
     # `Entered` and `Verdict` describe the line now running; `Command`, `Status` and `Doubtful` the one before.
     # That one is `Fresh` until a question has followed it, and `Line` is that question as the screen shows it.
+    # `Earlier` has the handlers that Enter had, by whether they are for vi's command mode.
     $global:__DshAsk = @{
         ReadLine = $function:PSConsoleHostReadLine; Earlier = @{}
         Entered = ''; Verdict = ''; Question = ''; Command = ''; Status = 0; Doubtful = $false
@@ -36,22 +38,22 @@ function global:__DshAskSort([string] $line) {
 }
 
 function global:__DshAskIsSentence([string] $line) {
-    $line = $line -replace '^(.{300}).*', '$1'
-    if ($line -match @SENTENCE@ -and
+    if ($line.Length -gt 300) { $line = $line.Substring(0, 300) }
+    # The large patterns are slow to build, and a line with none of the usual signs is spared them.
+    $hasSign, $signs = ($line -match "[^ -~]|[a-z]'[a-z]|([?]|ly[.!]?)$"), (@SENTENCE_WORDS@ -split '\|')
+    foreach ($word in $line -split '[^a-z-]+') { $hasSign = $hasSign -or $word -in $signs }
+    if ($hasSign -and $line -match @SENTENCE@ -and
         $line -notmatch @LITERAL@) { return $true }
-    $line -match @TERSE@ -and
+    $line -match '^\w+ +\w+ +\w' -and $line -match @TERSE@ -and
         $line -notmatch @USUAL@ -and
         (Test-Path -LiteralPath (-split ($line -replace '^[^ ]+'))) -notcontains $true
 }
 
 function global:__DshAskIsCommand([string] $word) {
-    if (-not ($word -and [char]::IsLetterOrDigit($word[0]))) { return $false } # A failed search is slow.
-    $tokens = $null
-    $null = [Management.Automation.Language.Parser]::ParseInput($word, [ref] $tokens, [ref] $null)
-    # Three keywords are only reserved.
-    if ($tokens[0].TokenFlags.HasFlag([Management.Automation.Language.TokenFlags]::Keyword)) {
-        return $word -notin 'define', 'from', 'var'
-    }
+    $keywords = 'begin break class configuration continue data do dynamicparam end enum exit filter for',
+        'foreach function if param process return switch throw trap try using while'
+    if ($word -in -split $keywords) { return $true }
+    if ($word -notmatch '^\w') { return $false } # A failed search is slow.
     $lookup = $ExecutionContext.InvokeCommand
     $handler, $lookup.CommandNotFoundAction = $lookup.CommandNotFoundAction, $null
     try { [bool] $lookup.GetCommand($word, 'All') } finally { $lookup.CommandNotFoundAction = $handler }
@@ -128,7 +130,7 @@ function global:__DshAskSuggest {
 function global:__DshAskEnter {
     $state, $editor, $typed = $global:__DshAsk, [Microsoft.PowerShell.PSConsoleReadLine], ''
     $editor::GetBufferState([ref] $typed, [ref] $null)
-    $line = $typed.Replace("`t", ' ')
+    $line = $typed -replace "`t", ' '
     # Input that is already waiting means a paste, and makes the next line part of it.
     $followsPaste, $queue = $state.Pasting, (__DshAskEditorField '_queuedKeys')
     $state.Pasting = [Console]::KeyAvailable -or ($queue -and $queue.Count)
@@ -139,7 +141,7 @@ function global:__DshAskEnter {
     }
     $prefix = '^\s*(\?(\s|$)|\uff1f)\s*'
     if ($followsPaste -or $typed -notmatch $prefix) {
-        $state.Verdict, $state.Entered = (__DshAskSort $line.Split("`n")[0]), $typed
+        $state.Verdict, $state.Entered = (__DshAskSort ($line -split "`n")[0]), $typed
         if ($followsPaste -or $state.Pasting -or $line -match '^ |\n') {
             $state.Entered = ''
             if ($state.Verdict -eq 'question') { $state.Verdict = 'private' }
@@ -173,13 +175,15 @@ function global:__DshAskBind {
         $earlier, $table = $null, (__DshAskEditorField $tables[$mode])
         if ($table) { foreach ($key in $table.Keys) { if ("$key" -eq 'Enter') { $earlier = $table[$key]; break } } }
         if ($earlier -and $earlier.BriefDescription -eq 'AskOrAcceptLine') { continue }
+        $global:__DshAsk.Earlier[$mode -eq 'Command'] = $earlier
         $where = if ($vi) { @{ ViMode = $mode } } else { @{} }
         Set-PSReadLineKeyHandler -Chord Enter -BriefDescription AskOrAcceptLine @where -ScriptBlock {
             param($key, $argument)
             if (__DshAskEnter) { return }
-            if ($earlier) { $earlier.Action.Invoke($key, $argument) }
-            else { [Microsoft.PowerShell.PSConsoleReadLine]::AcceptLine() }
-        }.GetNewClosure()
+            $editor = [Microsoft.PowerShell.PSConsoleReadLine]
+            $earlier = $global:__DshAsk.Earlier[$editor::InViCommandMode()]
+            if ($earlier) { $earlier.Action.Invoke($key, $argument) } else { $editor::AcceptLine() }
+        }
         if (@KEY@) {
             Set-PSReadLineKeyHandler -Chord @KEY@ -BriefDescription AskForCommand @where -ScriptBlock { __DshAskSuggest }
         }
