@@ -95,6 +95,14 @@ def test_zsh_keeps_the_hook_and_the_question_when_its_startup_file_is_read_again
     assert len(calls()) == 3
 
 
+def test_fish_keeps_the_hook_when_a_plugin_binds_enter_again(machine):
+    calls = record_questions(machine)
+    with open_shell(machine, "fish") as prompt:
+        prompt.enter("function theirs; echo >> pressed; commandline -f execute; end; bind \\r theirs")
+        prompt.enter("why is this so")
+    assert len(calls()) == 1 and (machine.project / "pressed").read_text() == "\n"
+
+
 @either_order
 def test_bash_stays_out_under_ble_sh_and_says_so_once(machine, place):
     """ble.sh is known by its variable. It reads readline's bindings, so they must be as they were."""

@@ -193,19 +193,18 @@ function __dsh_ask_finished -e fish_postexec
     set __dsh_ask_verdict
 end
 
-# Enter is bound at the first prompt, when config.fish has made its own bindings.
+# Enter is bound at every prompt, since config.fish makes its own bindings after ours, and may be read again.
 function __dsh_ask_prompt -e fish_prompt
     set -g __dsh_ask_at_prompt 1
     set -e __dsh_ask_pasted_at
     set -q __dsh_ask_pasting; and not string match -q '3.*' $version; and set -g __dsh_ask_pasted_at (date +%s)
-    set -q __dsh_ask_loaded; and return
-    set -g __dsh_ask_loaded 1
     set -l keys \r \n
     string match -q '3.*' $version; or set keys enter ctrl-j ctrl-m
     for mode in default insert
         for key in $keys
             set -l earlier execute
             bind --user -M $mode $key 2>/dev/null | read -lat words
+            string match -q -- '__dsh_ask_press *' $words; and continue
             argparse M/mode= m/sets-mode= -- $words[2..]
             set -q argv[2]; and set earlier $argv[2..]
             bind -M $mode $key "__dsh_ask_press $(string escape -- $earlier | string join ' ')"
