@@ -113,6 +113,17 @@ def test_the_key_places_a_command_and_runs_nothing(machine, model, shell):
     assert len(model.requests) == 3 and "called an empty file" in model.requests[2].text
 
 
+def test_a_retry_of_the_keys_request_runs_nothing_either(machine, model):
+    model.script("`ls -a`", call("bash", command="touch ran"), "`ls -A`")
+    with open_shell(machine, "zsh") as prompt:
+        prompt.write("list everything")
+        prompt.type(KEY)
+        wait_for_line(prompt, "ls -a")
+        prompt.type("\x15")
+        assert "`ls -A`" in prompt.enter("ask --retry")
+    assert list(machine.project.iterdir()) == [] and "Not run" in model.requests[-1].results[0]
+
+
 @every_shell
 def test_another_key_and_a_failure_that_leaves_the_line(machine, model, shell):
     model.script("That needs more than a command.", says(Pause(threading.Event())))

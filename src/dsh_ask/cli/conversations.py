@@ -54,6 +54,8 @@ def switch(arguments: Arguments, terminal: Terminal, *, will_ask: bool) -> None:
 
 def prepare_retry(arguments: Arguments, named: str | None, terminal: Terminal) -> Options:
     """The session whose question is asked again, and that question's limits. Raises `AskError`."""
+    from dsh_ask.cli.prompt_keys import is_request_for_command, refuse_tools
+
     store, default = Store(Home()), TerminalDefault(Home(), Path.cwd())
     has_switched = "continue" in arguments or "resume" in arguments
     session = named or (default.session_id if has_switched else _asked_last(default))
@@ -65,6 +67,8 @@ def prepare_retry(arguments: Arguments, named: str | None, terminal: Terminal) -
     terminal.hint(t("conversation.retrying", question=message.typed.partition("\n\n")[0]))
     limits = last_note(entries, LIMITS, Limits)
     options = _keep_limits(limits, arguments, terminal) if limits else Options()
+    if is_request_for_command(message.typed):
+        options["plugins"] = [refuse_tools]
     _offer_undo(message.id, arguments, terminal)
     return options | Options(session=named if session == default.session_id else session)
 

@@ -24,9 +24,10 @@ from dsh_ask.terminal.cells import clip, wrap
 from dsh_ask.terminal.keys import Key, Keyboard, read_key
 from dsh_ask.terminal.streams import Stream
 
+_NO_TOOLS = "\n\n(For this message only: call no tools, "
 _REQUEST = (
-    "{sentence}\n\n(For this message only: call no tools, and reply with just one {shell} command line that "
-    "does this, in a fenced block marked {shell}. It goes on my prompt, for me to edit and run.)"
+    "{sentence}" + _NO_TOOLS + "and reply with just one {shell} command line that does this, in a fenced "
+    "block marked {shell}. It goes on my prompt, for me to edit and run.)"
 )
 _MOST_REFUSED_CALLS = 4
 _TICK_SECONDS = 0.02
@@ -76,7 +77,7 @@ def _ask_for_command(sentence: str, shell: str) -> str:
         terminal_session=True,
         profile=os.environ.get("DSH_ASK_PROFILE") or None,
         permission_ceiling="guarded",
-        plugins=[_refuse_tools],
+        plugins=[refuse_tools],
     )
     Interruption(conversation, before_forced_exit=lambda: None)
     with _showing(t("init.writing"), shell) as keyboard, ThreadPoolExecutor(1) as pool:
@@ -90,7 +91,11 @@ def _ask_for_command(sentence: str, shell: str) -> str:
     return "" if result.outcome == "cancelled" else result.text
 
 
-def _refuse_tools(api: PluginAPI) -> None:
+def is_request_for_command(question: str) -> bool:
+    return _NO_TOOLS in question
+
+
+def refuse_tools(api: PluginAPI) -> None:
     """The tools stay on offer, since a request without them would miss the provider's cache."""
     refused: list[str] = []
 
