@@ -73,6 +73,16 @@ def test_output_stays_here_when_its_command_does_or_the_user_says_so(machine, mo
     assert len(model.requests) == 4 and "OUTPUT" not in model.requests[-1].text
 
 
+def test_rows_that_a_transient_prompt_has_padded_stay_apart(machine, model):
+    (machine.project / "fail").write_text(
+        "printf '\\033[A\\r%-120s%s\\n' '[1]> sh fail' 'error: bad'; exit 3"
+    )
+    with open_pane(machine, "zsh") as prompt:
+        prompt.enter("sh fail")
+        prompt.enter("why did that fail")
+    assert "sh fail\\nerror: bad\\n[exit status 3]" in attachment(model.requests[0])
+
+
 def test_kitty(machine, model):
     def remote(*words):
         return machine.run("kitty", "@", "--to=unix:../kitty", *words).stdout
@@ -118,6 +128,10 @@ def test_rows_that_wezterm_wrapped_are_joined_before_masking(machine, model):
         ("$ cat secrets\nsecret\n$ why", ""),
         ("$ make\nbad\n$ why\nanother pane", ""),
         ("$ make\n$ why", ""),
+        ("\nme in ~/a\n❯ make\nbad\n\nme in ~/a took 2s\n❯ why", "bad"),
+        ("┌──(me)-[~]\n└─$ make\nbad\n┌──(me)-[~]\n└─$\n┌──(me)-[~]\n└─$ why", "bad"),
+        ("$ make\n\nno rule in ~/a\n$ why", "no rule in ~/a"),
+        ("error: not in ~/a\n$ make\n\nerror: not in ~/a\n$ why", "error: not in ~/a"),
         ("", ""),
     ],
 )

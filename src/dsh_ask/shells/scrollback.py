@@ -6,6 +6,7 @@ line that is running now shows what a prompt looks like. Whatever is in doubt is
 
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -17,6 +18,7 @@ _PATIENCE_SECONDS = 2
 # tmux keeps 2,000 rows by default, and drops a tenth of them at a time.
 _FULL_HISTORY = 1800
 _TAIL_ROWS = 200
+_PADDING = " " * 4
 # Programs start their own lines with these too.
 _COMMON_MARKS = ("$", ">", "#", "%")
 
@@ -46,7 +48,10 @@ def cut_output(screen: str, command: str, running: str, *, keeps_all: bool = Fal
         rows = above.split("\n")
         is_cut_off = keeps_all and len(rows) >= _FULL_HISTORY and not _has_prompt(rows[:-_TAIL_ROWS], prompt)
         rows = ["[earlier output has scrolled away]", *rows[-_TAIL_ROWS:]] if is_cut_off else []
-    return "\n".join(_before_prompts(rows, prompt)).strip("\n")
+    rows = _before_prompts(rows, prompt)
+    if echo and _ends_with_upper_prompt(rows, above[: echo.start()].split("\n")):
+        rows.pop()
+    return "\n".join(rows).strip("\n")
 
 
 def _echoes(line: str, screen: str) -> Iterator[re.Match[str]]:
@@ -81,6 +86,16 @@ def _before_prompts(rows: list[str], prompt: str) -> list[str]:
     return rows
 
 
+def _ends_with_upper_prompt(rows: list[str], before_command: list[str]) -> bool:
+    """A prompt of two rows shows the directory in the first, which a blank row or a corner sets apart."""
+    if min(len(rows), len(before_command)) < 2:
+        return False
+    row, earlier = rows[-1], before_command[-2]
+    is_set_apart = not rows[-2] or row.startswith(("╭", "┌"))
+    names_directory = not {"~", Path.cwd().name}.isdisjoint(re.split(r"[][\s/\\():]", row))
+    return is_set_apart and names_directory and row[:2] == earlier[:2] and ": " not in row
+
+
 def _run(*command: str) -> str:
     return subprocess.run(
         command, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=_PATIENCE_SECONDS
@@ -88,7 +103,10 @@ def _run(*command: str) -> str:
 
 
 def _tmux() -> str:
-    return _run("tmux", "capture-pane", "-pJ", "-S", f"-{_MOST_ROWS}", "-t", os.environ["TMUX_PANE"])
+    """A row that an editor has padded to the edge counts as wrapped, and comes joined to the next."""
+    text = _run("tmux", "capture-pane", "-pJ", "-S", f"-{_MOST_ROWS}", "-t", os.environ["TMUX_PANE"])
+    full_row = f".{{{shutil.get_terminal_size().columns}}}(?=.)"
+    return re.sub(full_row, lambda row: f"{row[0]}\n" if row[0].endswith(_PADDING) else row[0], text)
 
 
 def _zellij() -> str:
