@@ -70,8 +70,10 @@ class Activity:
             if thoughts := self._thoughts.pop(event.session, None):
                 self._think(event, thoughts.finish())
         elif isinstance(event, ToolStarted):
-            self._write(event, "operation", f"{event.name} {event.summary}", "operation")
-            self._calls[event.session, event.id] = f"{event.name} {event.summary}", self._screen.writes
+            # Joined by spaces alone, two commands would read as one.
+            line = f"{event.name} {event.summary.strip()}".replace("\n", " ↵ ")
+            self._write(event, "operation", line, "operation")
+            self._calls[event.session, event.id] = line, self._screen.writes
         elif isinstance(event, ToolFinished):
             self._show_result(event)
         elif isinstance(event, Status):
