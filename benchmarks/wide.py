@@ -26,6 +26,9 @@ from dsh_ask.session.store import Store
 
 SCENARIOS = []
 TERMINAL = ("stdin", "stdout", "stderr")
+UNPINNED = ("env", "-u", "DSH_ASK_SESSION", "ask")
+# With no terminal to choose at, it prints the list and fails.
+LIST_ONLY = ("sh", "-c", "! ask --resume 2>&1")
 
 
 def scenario(name, *sizes, **options):
@@ -210,8 +213,12 @@ for name, patch in {
 
 
 @scenario("resume in a home with sessions:", 1_000, 10_000)
+@scenario("ask -c in a new terminal, sessions:", 1_000, 10_000, command=[*UNPINNED, "-c", "hi"])
+@scenario("ask --resume=PART, sessions:", 1_000, 10_000, command=[*UNPINNED, "--resume=billing", "hi"])
+@scenario("ask --resume, its list, sessions:", 1_000, 10_000, command=LIST_ONLY, expect="9  ")
 @scenario("dsh-ask sessions, sessions:", 1_000, 10_000, command=["dsh-ask", "sessions"], expect="")
 def crowded_home(machine, model, size):
+    write_session(machine, 1, "billing-report")
     for _ in range(size):
         write_session(machine, 1)
     return ["ask", "hi"]
