@@ -4,9 +4,10 @@ import os
 import re
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from functools import cache
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 
 from dsh_ask.app import Options
@@ -17,9 +18,9 @@ from dsh_ask.core.i18n import t
 from dsh_ask.core.text import one_line
 from dsh_ask.session.default import TerminalDefault, pinned_session
 from dsh_ask.session.history import last_question, read_message
-from dsh_ask.session.listing import Listed, Listing, fill_in, top_level
+from dsh_ask.session.listing import Listed, Listing, fill_in
 from dsh_ask.session.session import LIMITS, Limits, last_note
-from dsh_ask.session.store import Store
+from dsh_ask.session.store import Store, id_of
 from dsh_ask.terminal import Terminal
 from dsh_ask.terminal.cells import clip, clip_start, width
 
@@ -145,19 +146,19 @@ def _used_last(listing: Listing, default: TerminalDefault) -> Listed | None:
     for session in (last.session if last else None, default.session_id):
         if session and listing.store.find(session, Path.cwd()):
             return listing.find(session)
-    here = [each for each in _usable(listing) if _is_from_here(each)]
-    return fill_in(here[:1])[0] if here else None
+    newest = next(filter(_is_from_here, _matching(listing, "", Path(_here()))), None)
+    return fill_in([newest])[0] if newest else None
 
 
 def _choose(listing: Listing, part: str, terminal: Terminal) -> Listed:
     if part and listing.store.find(part, Path.cwd()):
         return listing.find(part)
-    found = [each for each in _usable(listing) if part.casefold() in each.id.casefold()]
-    if not found:
+    from_here = filter(_is_from_here, _matching(listing, part, Path(_here())))
+    from_elsewhere = filterfalse(_is_from_here, _matching(listing, part))
+    shown = fill_in(list(islice(chain(from_here, from_elsewhere), _MOST_LISTED)))
+    if not shown:
         raise AskError("sessions.not_found", id=part) if part else AskError("conversation.none")
-    found.sort(key=lambda each: not _is_from_here(each))
-    shown = fill_in(found[:_MOST_LISTED])
-    if part and len(found) == 1:
+    if part and len(shown) == 1:
         return shown[0]
     print(*_rows(shown, terminal.columns), sep="\n", file=sys.stderr)
     numbers = [str(number) for number in range(1, len(shown) + 1)]
@@ -167,8 +168,11 @@ def _choose(listing: Listing, part: str, terminal: Terminal) -> Listed:
     return shown[int(number) - 1]
 
 
-def _usable(listing: Listing) -> list[Listed]:
-    return [each for each in top_level(listing.scan()) if each.condition == "sound"]
+def _matching(listing: Listing, part: str, cwd: Path | None = None) -> Iterator[Listed]:
+    folders = listing.store.folders(cwd)
+    return listing.resumable(
+        each for each in folders if not part or part.casefold() in id_of(each).casefold()
+    )
 
 
 def _is_from_here(listed: Listed) -> bool:

@@ -86,6 +86,14 @@ class Listing:
         found = [listed for folder in self.store.folders() if (listed := self._look_at(folder))]
         return sorted(found, key=lambda listed: listed.updated, reverse=True)
 
+    def resumable(self, folders: Iterable[str]) -> Iterator[Listed]:
+        """The sound `top_level` sessions among these, newest first. A log is opened only once reached."""
+        for folder in sorted(folders, key=_last_written, reverse=True):
+            listed = self._look_at(folder)
+            has_parent = listed and listed.parent and self.store.find(listed.parent)
+            if listed and listed.condition == "sound" and not has_parent:
+                yield listed
+
     def stamp(self) -> object:
         """Changes when a session comes or goes, and again once its log has had time to arrive.
 
@@ -128,6 +136,13 @@ class Listing:
             _read_header(listed)
             self._known[folder] = listed
         return listed
+
+
+def _last_written(folder: str) -> int:
+    try:
+        return os.stat(f"{folder}{os.sep}{FILE_NAME}").st_mtime_ns
+    except OSError:
+        return 0
 
 
 def _read_header(listed: Listed) -> None:

@@ -46,13 +46,14 @@ class Store:
         self.root = home.sessions
         self._creation_lock = home.creation_lock
 
-    def folders(self) -> Iterator[str]:
-        """Every session's folder, in no order. As text, since there may be very many."""
+    def folders(self, cwd: Path | None = None) -> Iterator[str]:
+        """Every session's folder, or those of one project, in no order. As text, since there may be many."""
         for project in self._projects():
-            yield from (entry.path for entry in os.scandir(project) if entry.is_dir())
+            if cwd is None or os.path.basename(project) == _project_name(cwd):
+                yield from (entry.path for entry in os.scandir(project) if entry.is_dir())
 
     def ids(self) -> list[str]:
-        return [_unescape(os.path.basename(folder)) for folder in self.folders()]
+        return list(map(id_of, self.folders()))
 
     def find(self, session_id: str, near: Path | None = None) -> Path | None:
         """A session's folder. `near` is the directory whose project is tried first."""
@@ -164,8 +165,8 @@ def _escape(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9._-]", code_units, text)
 
 
-def _unescape(name: str) -> str:
+def id_of(folder: str) -> str:
     def characters(match: re.Match[str]) -> str:
         return bytes.fromhex(match[0].replace("~", "")).decode("utf-16-be", "replace")
 
-    return re.sub(r"(?:~[0-9A-F]{4})+", characters, name)
+    return re.sub(r"(?:~[0-9A-F]{4})+", characters, os.path.basename(folder))
