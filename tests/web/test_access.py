@@ -8,6 +8,7 @@ from starlette.requests import Request
 from support.machine import wait_until
 
 from dsh_ask.web.access import Authenticator, Trust
+from dsh_ask.web.handover import Handover
 from dsh_ask.web.routes import LARGEST_BODY
 
 READS = [
@@ -21,7 +22,15 @@ READS = [
     "/api/unsent",
     "/x",
 ]
-WRITES = ["/dsh-qb/answer", "/dsh-qb/config", "/api/start", "/api/send", "/api/decide", "/api/change"]
+WRITES = [
+    "/dsh-qb/answer",
+    "/dsh-qb/config",
+    "/api/start",
+    "/api/send",
+    "/api/decide",
+    "/api/change",
+    "/api/pass",
+]
 BROWSER = {"Sec-Fetch-Site": "none"}
 
 
@@ -89,9 +98,10 @@ def test_neither_of_a_browsers_secrets_can_act_alone(server):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells whose a connection is")
-def test_a_cookie_shows_the_bubbles_to_no_other_user(server):
+def test_a_cookie_shows_the_bubbles_to_no_other_user(server, tmp_path):
     cookie, _ = arrive(server, server.url, BROWSER)
-    access = Authenticator(server.port, lambda: None, is_port_fixed=False)
+    handover = Handover(tmp_path / "tabs.json", server.port, is_port_fixed=False)
+    access = Authenticator(server.port, handover, lambda: None, is_port_fixed=False)
     given = access.arrival_headers(Request({"type": "http", "headers": [(b"sec-fetch-site", b"none")]}))
     headers = [(b"cookie", given["set-cookie"].partition(";")[0].encode())]
     # No socket of this user's has that port.
@@ -111,12 +121,47 @@ def test_the_browser_gets_a_ticket_and_the_token_is_never_on_disk(machine, opene
     assert not [path for path in files if server.token.encode() in path.read_bytes()]
 
 
-def test_a_ticket_claimed_twice_stops_the_server(opened):
+def test_a_ticket_claimed_twice_stops_the_server_and_no_tab_follows(opened, serve):
     server, address = opened
     arrive(server, address, BROWSER)
+    ticket = server.post("/api/pass")[1]["ticket"]
     assert status(server, "GET", f"/?{urlsplit(address).query}", BROWSER) == 401
     assert "two programs" in server.process.communicate(timeout=30)[1].decode()
     assert server.process.returncode == 1
+    assert status(serve(), "GET", f"/?ticket={ticket}", BROWSER) == 401
+
+
+def test_a_tabs_ticket_opens_the_next_server_once_and_its_old_port_opens_nothing(machine, server, serve):
+    ticket = server.post("/api/pass")[1]["ticket"]
+    assert status(server, "GET", f"/?ticket={ticket}", BROWSER) == 401
+    server.stop()
+    assert ticket not in (machine.home / "ask/web/tabs.json").read_text()
+    successor, moving = serve(), {"Sec-Fetch-Site": "same-site"}
+    assert server.get("/whereabouts", challenge="x")["port"] == successor.port
+    assert status(server, "GET", f"/?token={successor.token}", BROWSER) == 403
+    assert status(successor, "GET", f"/?token={server.token}", BROWSER) == 401
+    cookie, key = arrive(successor, f"/?ticket={ticket}", moving)
+    assert status(successor, "GET", f"/api/projects?key={key}", cookie) == 200
+    assert status(successor, "GET", f"/?ticket={ticket}", moving) == 403
+
+
+def test_a_port_that_the_user_chose_is_not_held_by_the_next_server(server, serve):
+    server.stop()
+    chosen = serve("--no-open", f"--port={server.port}")
+    chosen.post("/api/pass")
+    chosen.stop()
+    serve()
+    with pytest.raises(ConnectionRefusedError):
+        chosen.get("/whereabouts", challenge="x")
+
+
+def test_only_the_latest_unsent_text_is_kept(server):
+    server.post("/api/unsent", **{str(number): "text" for number in range(100)})
+    server.post("/api/unsent", **{"0": "edited", "new": "text"})
+    assert list(server.get("/api/unsent")) == [*map(str, range(2, 100)), "0", "new"]
+    for key in "abc":
+        server.post("/api/unsent", **{key: "x" * 900_000})
+    assert list(server.get("/api/unsent")) == ["b", "c"]
 
 
 def test_refusals_and_pages_alike_carry_the_policy(server):

@@ -20,8 +20,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dsh_ask.core.i18n import t
 from dsh_ask.link.messages import Invitation
+from dsh_ask.web.handover import Handover
 
 HOST = "127.0.0.1"
+WHEREABOUTS = "/whereabouts"
 
 _TICKET_SECONDS = 30
 _BUBBLE_READS = ("/dsh-qb/state", "/dsh-qb/events", "/dsh-qb/demo")
@@ -53,9 +55,12 @@ class Trust(IntEnum):
 class Authenticator:
     """This server's secrets, and the check of a request against them."""
 
-    def __init__(self, port: int, on_stolen_ticket: Callable[[], object], *, is_port_fixed: bool) -> None:
+    def __init__(
+        self, port: int, handover: Handover, on_stolen_ticket: Callable[[], object], *, is_port_fixed: bool
+    ) -> None:
         self.page_key, self._token, self._cookie = (secrets.token_urlsafe(32) for _ in range(3))
         self._port = port
+        self._handover = handover
         self._is_port_fixed = is_port_fixed
         self._cookie_name = f"dsh-ask-{port}"
         self._on_stolen_ticket = on_stolen_ticket
@@ -68,12 +73,16 @@ class Authenticator:
         return Invitation(f"{origin}/?token={self._token}", f"{origin}/?ticket={ticket}")
 
     def is_foreign(self, request: Request) -> bool:
-        """Another port of this host counts as the same site to a browser, so `same-site` is refused too."""
+        """A browser calls our other ports `same-site`. Only a tab of the last server may come from one."""
         host = request.headers.get("host")
+        ports = (
+            (self._port, self._handover.last_port) if request.scope["path"] == WHEREABOUTS else (self._port,)
+        )
+        is_moving = self._handover.expects(request.query_params.get("ticket", ""))
         return (
-            host not in (f"{HOST}:{self._port}", f"localhost:{self._port}")
+            host not in [f"{name}:{port}" for name in (HOST, "localhost") for port in ports]
             or request.headers.get("origin") not in (None, f"http://{host}")
-            or request.headers.get("sec-fetch-site") not in (None, "none", "same-origin")
+            or (request.headers.get("sec-fetch-site") not in (None, "none", "same-origin") and not is_moving)
         )
 
     def trust(self, request: Request) -> Trust:
@@ -102,6 +111,9 @@ class Authenticator:
     def _redeem(self, request: Request) -> bool:
         """A ticket shows in the list of processes, so a second claim means that one of the two is a thief."""
         ticket = request.query_params.get("ticket", "")
+        if self._handover.expects(ticket) and _may_be_this_user(request, self._port):
+            self._handover.redeem(ticket)
+            return True
         if time.monotonic() > self._tickets.get(ticket, 0) or not _may_be_this_user(request, self._port):
             return False
         if ticket in self._used_tickets:
@@ -138,6 +150,8 @@ class Guard:
 
 
 def _needed(scope: Scope) -> Trust:
+    if scope["path"] == WHEREABOUTS:
+        return Trust.NONE
     is_open_to_cookie = scope["path"] == "/" or scope["path"].startswith("/dsh-qb/")
     return Trust.COOKIE if is_open_to_cookie and scope["method"] in ("GET", "HEAD") else Trust.FULL
 

@@ -22,9 +22,10 @@ from dsh_ask.link.messages import Stop
 from dsh_ask.safety.permissions import Decision
 from dsh_ask.session.session import Limits
 from dsh_ask.settings import Choice
-from dsh_ask.web.access import Trust
+from dsh_ask.web.access import WHEREABOUTS, Trust
 from dsh_ask.web.bubbles import Bubble
 from dsh_ask.web.feed import Subscriber, encode
+from dsh_ask.web.handover import Handover
 from dsh_ask.web.markup import render
 from dsh_ask.web.service import WebService
 from dsh_ask.web.turns import turn_options
@@ -46,6 +47,10 @@ class _About(Struct):
 class _Answer(_About):
     text: Words
     may_continue: bool = field(default=False, name="continue")
+
+
+class _Challenge(Struct):
+    challenge: str
 
 
 class _Demo(Struct):
@@ -101,7 +106,7 @@ class _Refusal(Exception):
         self.response = _json({"ok": False, "error": t(key), **details}, status)
 
 
-def create_app(service: WebService, page_key: str) -> Starlette:
+def create_app(service: WebService, handover: Handover, page_key: str) -> Starlette:
     # Windows' registry may say otherwise, and a browser refuses a module of any other type.
     mimetypes.add_type("text/javascript", ".js")
 
@@ -112,6 +117,8 @@ def create_app(service: WebService, page_key: str) -> Starlette:
     files = Mount("/dsh-qb", StaticFiles(directory=_STATIC))
     routes = [
         Route("/", page),
+        _route(f"GET {WHEREABOUTS}", _Challenge, lambda asked: handover.whereabouts(asked.challenge)),
+        _route("POST /api/pass", Struct, lambda _: handover.issue()),
         *_bubble_routes(service),
         *_session_routes(service),
         *_change_routes(service),
@@ -171,15 +178,13 @@ def _session_routes(service: WebService) -> list[Route]:
         return _events(service, reader, lambda: service.page_state(session))
 
     def glance(request: Request) -> Response:
-        """For a hidden tab: a stream that ends at once, and that the browser opens again by itself."""
+        """For a hidden tab: a stream that ends at once."""
         with service.feed.lock:
-            event = encode("glance", service.page_state(None))
-        return Response(b"retry: 2000\n" + event, media_type="text/event-stream")
+            return Response(encode("glance", service.page_state(None)), media_type="text/event-stream")
 
     return [
         Route("/api/events", events),
         Route("/api/glance", glance),
-        _route("GET /api/ping", Struct, lambda _: None),
         _route("GET /api/models", Struct, lambda _: service.models()),
         _route("GET /api/projects", Struct, lambda _: sessions.projects()),
         _route("GET /api/sessions", _Project, lambda asked: sessions.sessions(asked.project, asked.limit)),

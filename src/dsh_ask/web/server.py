@@ -22,6 +22,7 @@ from dsh_ask.link.messages import Invitation, UrlRequest
 from dsh_ask.net.channel import Listener, connect
 from dsh_ask.web.access import HOST, Authenticator, Guard
 from dsh_ask.web.deadlines import ImpatientProtocol
+from dsh_ask.web.handover import Handover
 from dsh_ask.web.routes import create_app
 from dsh_ask.web.service import WebService
 
@@ -57,10 +58,12 @@ class _Server(uvicorn.Server):
     def __init__(self, home: Home, listening: socket.socket, *, is_port_fixed: bool) -> None:
         self._listening = listening
         self._ticket_was_stolen = False
-        self._access = Authenticator(listening.getsockname()[1], self._abandon, is_port_fixed=is_port_fixed)
+        port = listening.getsockname()[1]
+        self._handover = Handover(home.web / "tabs.json", port, is_port_fixed=is_port_fixed)
+        self._access = Authenticator(port, self._handover, self._abandon, is_port_fixed=is_port_fixed)
         self._service = WebService(home, self._access.invite)
         config = uvicorn.Config(
-            Guard(create_app(self._service, self._access.page_key), self._access),
+            Guard(create_app(self._service, self._handover, self._access.page_key), self._access),
             http=ImpatientProtocol,
             loop="asyncio",
             ws="none",
@@ -80,9 +83,14 @@ class _Server(uvicorn.Server):
             if number and signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, self.handle_exit)
         threading.Thread(target=self._service.runs.serve, args=(link,), daemon=True).start()
+        sockets = [self._listening]
+        if self._handover.last_port:
+            with suppress(AskError):  # Another program has it, so the old tabs go on saying what to do.
+                sockets.append(_bind(self._handover.last_port))
         on_ready(self._access.invite())
-        self.run([self._listening])
+        self.run(sockets)
         if self._ticket_was_stolen:
+            self._handover.revoke()
             raise AskError("web.stolen_ticket")
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

@@ -7,9 +7,12 @@ import msgspec
 
 from dsh_ask.core.paths import write_private
 
+_MOST_RECORDS = 100
+_MOST_CHARACTERS = 2 * 2**20
+
 
 class Unsent:
-    """The page's records by their keys. What they hold is the page's own business."""
+    """The page's latest records by their keys, oldest first. What they hold is the page's own business."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -24,5 +27,8 @@ class Unsent:
     def update(self, changes: dict[str, str | None]) -> None:
         """`None` removes a record. Raises `OSError`."""
         with self._writing:
-            records = {key: record for key, record in (self.read() | changes).items() if record}
+            untouched = {key: record for key, record in self.read().items() if key not in changes}
+            records = untouched | {key: record for key, record in changes.items() if record}
+            while len(records) > _MOST_RECORDS or sum(map(len, records.values())) > _MOST_CHARACTERS:
+                del records[next(iter(records))]
             write_private(self._path, msgspec.json.encode(records))

@@ -20,7 +20,7 @@ def firefox(tmp_path):
         yield driver
 
 
-def test_asking_answering_approving_and_reloading(machine, model, server, firefox, gate):
+def test_asking_answering_approving_reloading_and_restarting(machine, model, server, serve, firefox, gate):
     def shows(selector, text=""):
         script = (
             "return [...document.querySelectorAll(arguments[0])].map(each => each.value || each.innerText)"
@@ -53,6 +53,10 @@ def test_asking_answering_approving_and_reloading(machine, model, server, firefo
     click(".composer textarea")
     press("half a thought")
     firefox.refresh()
+    shows(".composer textarea", "half a thought")
+    server.stop()
+    successor = serve()
+    wait_until(lambda: firefox.current_url.startswith(f"{successor.origin}/#"))
     shows(".composer textarea", "half a thought")
     click(".changeset header button:not([aria-disabled])")
     shows(".changeset .state", "Undone")

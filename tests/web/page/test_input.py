@@ -1,5 +1,9 @@
 """Nothing that the user types, or has yet to see, is lost."""
 
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
 from playwright.sync_api import expect
 from support.machine import wait_until
 from support.model import Pause, call, says
@@ -20,8 +24,9 @@ def set_hidden(page, is_hidden):
     )
 
 
-def test_text_outlasts_a_reload_and_a_restart_on_its_port_and_the_old_tab_sends_again(
-    machine, model, server, serve, visit
+@pytest.mark.parametrize("keeps_port", [False, True])
+def test_text_outlasts_a_reload_and_a_restart_and_the_old_tab_sends_again(
+    machine, model, server, serve, visit, keeps_port
 ):
     write_session(machine, "old")
     model.script(says(doubt("Which name?"), call("write", file_path="../a.txt", content="x")))
@@ -42,26 +47,60 @@ def test_text_outlasts_a_reload_and_a_restart_on_its_port_and_the_old_tab_sends_
         expect(page.locator("#offline")).to_contain_text("not answering")
         page.press(".composer textarea", "Enter")
         expect(page.locator(".composer .error")).to_contain_text("not answering")
-        successor = serve("--no-open", f"--port={server.port}")
-        expect(page.locator("#offline")).to_contain_text("Open the address")
-        page.context.new_page().goto(successor.url)
+        page.keyboard.type(" and more")
+        typed[".composer textarea"] += " and more"
+        page.get_by_label("Reasoning effort").select_option("max")
+        successor = serve("--no-open", f"--port={server.port if keeps_port else 0}")
         expect(page.locator("#offline")).to_be_hidden()
+        expect(page).to_have_url(f"{successor.origin}/#session=old")
+        expect(page.locator(".composer textarea")).to_be_focused()
+        expect(page.get_by_label("Reasoning effort")).to_have_value("max")
         for place, text in typed.items():
             expect(page.locator(place)).to_have_value(text)
         page.press(".approval input", "Enter")
         assert terminal.wait_for_exit() == 0
     assert "not there" in model.requests[1].results[0]
     page.press(".composer textarea", "Enter")
-    expect(page.locator(".question").last).to_have_text("half a message")
+    expect(page.locator(".question").last).to_have_text("half a message and more")
     page.reload()
     expect(page.locator(".composer textarea")).to_have_value("")
 
 
-def test_text_follows_to_the_next_servers_port_until_it_is_sent(machine, server, serve, visit):
+def test_a_tab_tells_another_program_on_its_port_nothing_and_follows_a_later_server(server, serve, visit):
+    heard = []
+
+    class Stranger(BaseHTTPRequestHandler):
+        def do_GET(self):
+            heard.append((self.path.partition("?")[0], self.headers["cookie"]))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"own": "", "last": ""}')
+
+        def do_POST(self):
+            self.do_GET()
+
+    page = visit()
+    server.stop()
+    expect(page.locator("#offline")).to_be_visible()
+    with HTTPServer(("127.0.0.1", server.port), Stranger) as stranger:
+        threading.Thread(target=stranger.serve_forever, daemon=True).start()
+        blocked = serve()
+        say(page, "a private thought")
+        expect(page.locator(".composer .error")).to_contain_text("copy what you have typed")
+        wait_until(lambda: len(heard) > 3)
+        stranger.shutdown()
+    assert set(heard) == {("/whereabouts", None)}
+    blocked.stop()
+    expect(page).to_have_url(f"{serve().origin}/")
+    expect(page.locator(".composer textarea")).to_have_value("a private thought")
+
+
+def test_a_closed_tabs_text_follows_to_the_next_server_until_it_is_sent(machine, server, serve, visit):
     write_session(machine, "old")
     page = visit("#session=old")
     page.fill(".composer textarea", "half a message")
     wait_until(lambda: server.get("/api/unsent"))
+    page.goto("about:blank")
     server.stop()
     successor = serve()
     page.goto(f"{successor.url}#session=old")

@@ -1,18 +1,25 @@
 // Talking to the server: requests, and the one event stream that each tab keeps.
+import { arrive, findServer, moveTo } from "./handover.js";
 import { t } from "./text.js";
 
 const EVENTS = "hello q resolve config counters started titled ended live saved grew listed changed notice approvals glance".split(" ");
-const RETRY_MS = 2000;
+const RETRY_MS = 1500;
 
 // The address that let us in holds a secret, and this page's key is kept in its place.
 const granted = document.querySelector("meta[name=page-key]").content;
-export const isNewServer = granted && granted !== localStorage.getItem("key");
 if (granted) localStorage.setItem("key", granted);
-history.replaceState(null, "", `/${location.hash}`);
+export const hasJustArrived = Boolean(granted);
+const brought = arrive();
+/** What this tab brought from the last server. Any site can write an address, but not one that gets in. */
+export const luggage = JSON.parse(hasJustArrived ? brought : null) ?? {};
+Object.assign(sessionStorage, luggage.choices);
+// Asked for only now, while the server that sent this page is known to be there.
+const pass = request(address("/api/pass"), { method: "POST", body: "{}" });
 
 const bus = new EventTarget();
 let source = null;
-let watched = null;
+let watching = null;
+let isMoving = false;
 
 /** The ids of the sessions that are running. */
 export const running = new Set();
@@ -26,9 +33,7 @@ export function on(names, listener, signal) {
 export const emit = (name, detail) => bus.dispatchEvent(new CustomEvent(name, { detail }));
 
 function address(path, query) {
-  // Read each time: after a restart on the same port, the tab that gets in leaves the new key for the others.
-  const key = localStorage.getItem("key");
-  const given = Object.entries({ ...query, key }).filter(([, value]) => value != null);
+  const given = Object.entries({ ...query, key: localStorage.getItem("key") }).filter(([, value]) => value != null);
   return `${path}?${new URLSearchParams(given)}`;
 }
 
@@ -42,27 +47,39 @@ async function request(url, options) {
   throw Object.assign(new Error(refusal.error), refusal);
 }
 
-export const get = (path, query) => request(address(path, query));
-export const post = (path, body) => request(address(path), { method: "POST", body: JSON.stringify(body) });
-
-/** Follow one session closely, or none. */
-export function watch(session) {
-  watched = session;
-  source?.close();
-  // A browser allows six connections to a server, so a hidden tab holds none, and only glances now and then.
-  const stream = (source = new EventSource(address(document.hidden ? "/api/glance" : "/api/events", { watch: session })));
-  for (const name of EVENTS) stream.addEventListener(name, ({ data }) => emit(name, JSON.parse(data)));
-  stream.onerror = () => {
-    const hasGivenUp = stream.readyState === EventSource.CLOSED;
-    if (hasGivenUp) setTimeout(() => source === stream && watch(watched), RETRY_MS);
-    if (!document.hidden) explainLoss(stream);
-  };
+/** Throws unless our own server is there. If the next one is, the tab sets off for it. */
+async function checkServer() {
+  if (source?.readyState === EventSource.OPEN) return;
+  const { secret, ticket } = await pass;
+  const { port, isRestarted } = await findServer(secret);
+  if (!isRestarted) return;
+  const packed = { choices: { ...sessionStorage } };
+  emit("packing", packed);
+  isMoving ||= moveTo(port, ticket, packed);
+  throw new Error(t("offline"));
 }
 
-/** A stream's error does not say whether the server is gone or has refused us. */
-async function explainLoss(stream) {
-  const problem = await get("/api/ping").then(() => null, ({ message }) => message);
-  if (problem && source === stream && stream.readyState !== EventSource.OPEN) emit("lost", problem);
+export const get = (path, query) => checkServer().then(() => request(address(path, query)));
+export const post = (path, body) => checkServer().then(() => request(address(path), { method: "POST", body: JSON.stringify(body) }));
+
+/** Follow one session closely, or none. */
+export async function watch(session) {
+  const attempt = (watching = { session });
+  const retry = () => setTimeout(() => watching === attempt && watch(session), RETRY_MS);
+  source?.close();
+  const problem = await checkServer().catch(({ message }) => message);
+  if (watching !== attempt) return;
+  if (problem) {
+    emit("lost", problem);
+    return retry();
+  }
+  // A browser allows six connections to a server, so a hidden tab holds none, and only glances now and then.
+  source = new EventSource(address(document.hidden ? "/api/glance" : "/api/events", { watch: session }));
+  for (const name of EVENTS) source.addEventListener(name, ({ data }) => emit(name, JSON.parse(data)));
+  source.onerror = () => {
+    source.close(); // Or the browser would connect again without the check.
+    retry();
+  };
 }
 
 function setApprovals(pending) {
@@ -70,7 +87,7 @@ function setApprovals(pending) {
   for (const approval of pending) approvals.set(approval.id, approval);
 }
 
-document.addEventListener("visibilitychange", () => watch(watched));
+document.addEventListener("visibilitychange", () => watching && watch(watching.session));
 on("hello glance", (state) => {
   running.clear();
   state.running.forEach((session) => running.add(session));

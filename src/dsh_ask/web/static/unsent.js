@@ -1,7 +1,7 @@
 // Text that was typed and not yet sent. The browser's storage keeps it through a reload, and the server's copy
 // brings it to the next server's port. Each record is `{ text, about }`, under a kind (such as "message") and an id.
 import { coalesce } from "./dom.js";
-import { get, isNewServer, on, post } from "./server.js";
+import { get, hasJustArrived, luggage, on, post } from "./server.js";
 
 const COPY_MS = 100;
 
@@ -31,16 +31,28 @@ export function allUnsent(kind) {
   return keys.map((key) => JSON.parse(localStorage.getItem(key)));
 }
 
+function change(key, record) {
+  store(key, record);
+  uncopied.set(key, record);
+}
+
 export function setUnsent(kind, id, text, about) {
-  const record = text.trim() ? JSON.stringify({ text, about }) : null;
-  store(keyOf(kind, id), record);
-  uncopied.set(keyOf(kind, id), record);
+  change(keyOf(kind, id), text.trim() ? JSON.stringify({ text, about }) : null);
   copyToServer();
+}
+
+/** Or the rest of a sentence would be taken for shortcuts. */
+function resumeIn(box) {
+  luggage.focus = null;
+  box.focus();
+  box.selectionStart = box.value.length;
 }
 
 /** Fill `box` with what was left in it, and keep what is typed from now on. */
 export function keepTyping(box, kind, id, about) {
   box.value = unsentText(kind, id);
+  box.dataset.unsent = keyOf(kind, id);
+  if (luggage.focus === box.dataset.unsent) setTimeout(() => resumeIn(box));
   box.addEventListener("input", () => setUnsent(kind, id, box.value, about));
   return box;
 }
@@ -48,6 +60,10 @@ export function keepTyping(box, kind, id, about) {
 /** Call this before any box is made. */
 export async function restoreUnsent() {
   on("hello", copyToServer);
-  if (!isNewServer) return;
-  for (const [key, record] of Object.entries(await get("/api/unsent"))) store(key, localStorage.getItem(key) ?? record);
+  on("packing", (packed) => Object.assign(packed, { unsent: [...uncopied], focus: document.activeElement.dataset.unsent }));
+  if (!hasJustArrived) return;
+  for (const [key, record] of luggage.unsent ?? []) change(key, record);
+  for (const [key, record] of Object.entries(await get("/api/unsent"))) {
+    if (!uncopied.has(key)) store(key, localStorage.getItem(key) ?? record);
+  }
 }
