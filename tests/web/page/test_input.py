@@ -86,11 +86,14 @@ def test_a_tab_tells_another_program_on_its_port_nothing_and_follows_a_later_ser
         threading.Thread(target=stranger.serve_forever, daemon=True).start()
         blocked = serve()
         say(page, "a private thought")
-        expect(page.locator(".composer .error")).to_contain_text("copy what you have typed")
+        expect(page.locator("#offline")).to_contain_text("copy what you have typed")
         wait_until(lambda: len(heard) > 3)
         stranger.shutdown()
     assert set(heard) == {("/whereabouts", None)}
     blocked.stop()
+    with page.expect_event("dialog") as warning:
+        page.evaluate("setTimeout(() => location.reload())")
+    warning.value.dismiss()
     expect(page).to_have_url(f"{serve().origin}/")
     expect(page.locator(".composer textarea")).to_have_value("a private thought")
 
@@ -108,6 +111,20 @@ def test_a_closed_tabs_text_follows_to_the_next_server_until_it_is_sent(machine,
     page.press(".composer textarea", "Enter")
     expect(page.locator(".question").last).to_have_text("half a message")
     wait_until(lambda: not successor.get("/api/unsent"))
+
+
+def test_text_that_was_sent_just_before_a_reload_does_not_come_back(machine, server, visit):
+    write_session(machine, "old")
+    page = visit("#session=old")
+    page.fill(".composer textarea", "a message")
+    wait_until(lambda: server.get("/api/unsent"))
+    page.route("**/api/unsent*", lambda route: route.abort())
+    page.press(".composer textarea", "Enter")
+    expect(page.locator(".bill")).to_have_count(2)
+    page.reload()
+    page.unroute_all()
+    page.reload()
+    wait_until(lambda: not server.get("/api/unsent"))
 
 
 def test_a_reason_whose_request_is_gone_moves_to_the_composer(model, visit):

@@ -56,7 +56,7 @@ function onKey(event) {
 
 function showConnection(problem) {
   byId("offline").hidden = !problem;
-  byId("offline").textContent = problem;
+  byId("offline").textContent = problem === t("offline") ? `${problem} ${t("restart")}` : problem;
 }
 
 document.documentElement.lang = language;

@@ -8,6 +8,7 @@ const LONGEST_ADDRESS = 1_000_000; // Firefox refuses more.
 const bytes = (text) => new TextEncoder().encode(text);
 const hex = (buffer) => Array.from(new Uint8Array(buffer), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
+export let isMoving = false;
 let typedAt = 0;
 addEventListener("input", () => (typedAt = Date.now()));
 
@@ -31,9 +32,9 @@ export function moveTo(port, ticket, luggage) {
   const fields = new URLSearchParams(location.hash.slice(1));
   fields.set("luggage", JSON.stringify(luggage));
   const address = `http://${location.hostname}:${port}/?ticket=${ticket}#${fields}`;
-  const canGo = Date.now() - typedAt > TYPING_PAUSE_MS && address.length < LONGEST_ADDRESS;
-  if (canGo) location.replace(address);
-  return canGo;
+  if (isMoving || Date.now() - typedAt < TYPING_PAUSE_MS || address.length > LONGEST_ADDRESS) return;
+  isMoving = true;
+  location.replace(address);
 }
 
 /** Clear the address of its secret, and return the luggage that it held, if any. */

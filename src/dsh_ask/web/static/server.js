@@ -12,14 +12,13 @@ export const hasJustArrived = Boolean(granted);
 const brought = arrive();
 /** What this tab brought from the last server. Any site can write an address, but not one that gets in. */
 export const luggage = JSON.parse(hasJustArrived ? brought : null) ?? {};
-Object.assign(sessionStorage, luggage.choices);
+Object.assign(sessionStorage, luggage.storage);
 // Asked for only now, while the server that sent this page is known to be there.
 const pass = request(address("/api/pass"), { method: "POST", body: "{}" });
 
 const bus = new EventTarget();
 let source = null;
 let watching = null;
-let isMoving = false;
 
 /** The ids of the sessions that are running. */
 export const running = new Set();
@@ -53,9 +52,7 @@ async function checkServer() {
   const { secret, ticket } = await pass;
   const { port, isRestarted } = await findServer(secret);
   if (!isRestarted) return;
-  const packed = { choices: { ...sessionStorage } };
-  emit("packing", packed);
-  isMoving ||= moveTo(port, ticket, packed);
+  moveTo(port, ticket, { storage: { ...sessionStorage }, focus: document.activeElement.dataset.unsent });
   throw new Error(t("offline"));
 }
 

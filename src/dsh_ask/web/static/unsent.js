@@ -1,28 +1,32 @@
 // Text that was typed and not yet sent. The browser's storage keeps it through a reload, and the server's copy
 // brings it to the next server's port. Each record is `{ text, about }`, under a kind (such as "message") and an id.
 import { coalesce } from "./dom.js";
+import { isMoving } from "./handover.js";
 import { get, hasJustArrived, luggage, on, post } from "./server.js";
 
 const COPY_MS = 100;
 
 const keyOf = (kind, id) => `unsent ${kind} ${id}`;
-// The changes that the server has yet to take.
-const uncopied = new Map();
+// The changes that the server has yet to take. Were a reload to drop them, text that was sent would come back.
+const uncopied = new Map(JSON.parse(sessionStorage.getItem("uncopied")));
 
 const copyToServer = coalesce(async () => {
   const changes = [...uncopied];
   if (changes.length) await post("/api/unsent", Object.fromEntries(changes));
   for (const [key, record] of changes) if (uncopied.get(key) === record) uncopied.delete(key);
+  saveUncopied();
 }, COPY_MS);
 
-function store(key, record) {
+function store(key, record, storage = localStorage) {
   try {
-    if (record) localStorage.setItem(key, record);
-    else localStorage.removeItem(key);
+    if (record) storage.setItem(key, record);
+    else storage.removeItem(key);
   } catch (full) {
     console.warn(full);
   }
 }
+
+const saveUncopied = () => store("uncopied", JSON.stringify([...uncopied]), sessionStorage);
 
 export const unsentText = (kind, id) => JSON.parse(localStorage.getItem(keyOf(kind, id)))?.text ?? "";
 
@@ -31,13 +35,11 @@ export function allUnsent(kind) {
   return keys.map((key) => JSON.parse(localStorage.getItem(key)));
 }
 
-function change(key, record) {
-  store(key, record);
-  uncopied.set(key, record);
-}
-
 export function setUnsent(kind, id, text, about) {
-  change(keyOf(kind, id), text.trim() ? JSON.stringify({ text, about }) : null);
+  const record = text.trim() ? JSON.stringify({ text, about }) : null;
+  store(keyOf(kind, id), record);
+  uncopied.set(keyOf(kind, id), record);
+  saveUncopied();
   copyToServer();
 }
 
@@ -57,13 +59,17 @@ export function keepTyping(box, kind, id, about) {
   return box;
 }
 
+/** With the server away, this tab alone can bring it what has been typed since. */
+function confirmLeaving(event) {
+  if (!isMoving && [...uncopied.values()].some(Boolean)) event.preventDefault();
+}
+
 /** Call this before any box is made. */
 export async function restoreUnsent() {
   on("hello", copyToServer);
-  on("packing", (packed) => Object.assign(packed, { unsent: [...uncopied], focus: document.activeElement.dataset.unsent }));
+  on("hello", () => removeEventListener("beforeunload", confirmLeaving));
+  on("lost", () => addEventListener("beforeunload", confirmLeaving));
   if (!hasJustArrived) return;
-  for (const [key, record] of luggage.unsent ?? []) change(key, record);
-  for (const [key, record] of Object.entries(await get("/api/unsent"))) {
-    if (!uncopied.has(key)) store(key, localStorage.getItem(key) ?? record);
-  }
+  for (const [key, record] of Object.entries(await get("/api/unsent"))) store(key, localStorage.getItem(key) ?? record);
+  for (const [key, record] of uncopied) store(key, record);
 }
