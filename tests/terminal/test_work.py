@@ -118,6 +118,12 @@ def test_a_slow_command_shows_its_tail_masked_until_it_ends(terminal, machine, m
     assert b"\x1b]" not in session.raw
 
 
+def test_a_command_that_outlasts_its_time_says_that_it_goes_on(terminal, model):
+    model.script(call("bash", command="true\nsleep 60", timeoutMs=100), call("job_kill", job_id="job-1"))
+    lines = lines_of(terminal("ask", "hi", columns=80))
+    assert lines[1:3] == ["Run    bash true ↵ sleep 60", "       Still running, now in the background"]
+
+
 def test_a_refusal_is_not_repeated_as_a_failure(terminal, model):
     model.script(call("bash", command="true", sandbox_permissions="network"), "Done")
     session = terminal("ask", "hi")

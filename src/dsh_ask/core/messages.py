@@ -54,6 +54,8 @@ class Details(Struct):
     halt: Literal["refused", "stopped"] | None = None
     # Why a command was halted. Its text starts with what it printed.
     stop_reason: str = ""
+    # The command outlasted its time, and goes on as a job.
+    timed_out: bool = False
     # Absolute paths.
     changed: list[str] = []
     read: list[str] = []

@@ -102,12 +102,14 @@ class Activity:
         """Under the call's own line, which is repeated if anything has come between."""
         line, writes = self._calls.pop((call.session, call.id), ("", 0))
         has_failed = call.is_error or call.details.exit_code
-        if not (line and self._screen.err.is_terminal and (has_failed or call.details.diff)):
+        is_notable = has_failed or call.details.diff or call.details.timed_out
+        if not (line and is_notable and self._screen.err.is_terminal):
             return
         from dsh_ask.terminal.results import result_rows
 
         if writes != self._screen.writes:
-            self._write(call, "failed" if has_failed else "completed", line, "status")
+            kind = "failed" if has_failed else "wait" if call.details.timed_out else "completed"
+            self._write(call, kind, line, "status")
         for row in result_rows(call, self._style, self._columns() - 1 - len(MARGIN), self._here):
             self._screen.write_line(MARGIN + row)
 

@@ -29,6 +29,8 @@ def result_rows(call: ToolFinished, style: Style, cells: int, here: str) -> list
         return [style.paint(row, "failure") for row in rows]
     if call.details.exit_code:
         return [style.paint(t("terminal.exit_code", code=call.details.exit_code), "failure")]
+    if call.details.timed_out:
+        return [style.paint(t("terminal.timed_out"), "status")]
     return _diff_rows(call.details.diff.split("\n")[2:], style, cells)
 
 

@@ -87,6 +87,7 @@ class ShellCall:
         reason = supervision.notes[0] if supervision.notes else note
         output = job.report(note, show_exit_code=not supervision.was_stopped)
         output.is_error = supervision.is_refused or supervision.was_stopped
+        output.details.timed_out = job.has_timed_out
         if output.is_error:
             output.details.halt = "refused" if supervision.is_refused else "stopped"
             output.details.stop_reason = self._commands.api.secrets.mask(reason)
