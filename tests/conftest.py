@@ -1,7 +1,6 @@
 import inspect
 import os
 import tempfile
-from collections import Counter
 
 import pytest
 from hypothesis import settings
@@ -15,8 +14,6 @@ settings.register_profile("fast", settings.get_profile("seeded"), max_examples=2
 SLOW_FILES = ("web/page", "condense/test_properties.py")
 # Packages that are slow to load or only in the full tier, and a fixture that starts an MCP server.
 SLOW_NAMES = {"anthropic", "openai", "mcp", "sample"}
-# How many of each file's tests that start `ask` as a process are in the fast tier.
-FAST_END_TO_END = 2
 
 
 def pytest_addoption(parser):
@@ -38,16 +35,16 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("--fast"):
         return
     conftests = [plugin for name, plugin in config.pluginmanager.list_name_plugin() if "conftest" in name]
-    fast, sampled, end_to_end = [], set(), Counter()
+    fast, sampled, end_to_end = [], set(), set()
     for item in items:
         if is_slow(item, conftests) or item.function in sampled:
             continue
         if "machine" in item.fixturenames or "box" in item.fixturenames:
             sampled.add(item.function)  # One case of a parametrised test is enough.
         if "machine" in item.fixturenames and "inside" not in item.fixturenames:
-            end_to_end[item.path] += 1
-            if end_to_end[item.path] > FAST_END_TO_END:
+            if item.path in end_to_end:  # So is one of a file's tests that start `ask` as a process.
                 continue
+            end_to_end.add(item.path)
         fast.append(item)
     config.hook.pytest_deselected(items=list(set(items) - set(fast)))
     items[:] = fast

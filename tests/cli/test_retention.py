@@ -3,6 +3,8 @@
 import os
 import time
 
+import pytest
+
 from dsh_ask.core.ledger import LARGEST_LEDGER
 from dsh_ask.core.paths import prune
 
@@ -29,6 +31,7 @@ def test_each_limit_removes_the_oldest_files_and_their_empty_folders(tmp_path):
     assert left == ["1234abc", "123ab", "12a", "1a"]
 
 
+@pytest.mark.slow
 def test_a_full_ledger_is_still_counted_until_the_next_one_is_full(machine):
     ledger = machine.home / "ask" / "usage.jsonl"
     totals = []

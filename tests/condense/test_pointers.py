@@ -120,6 +120,7 @@ def test_a_rerun_shows_what_changed_and_its_verdict(ask, app, command):
     assert "module 10 " not in again
 
 
+@pytest.mark.slow
 def test_a_rerun_still_names_every_test_that_fails(ask, app):
     tests = (f"def test_{n}():\n    raise ValueError('case {n} ' * 40)\n" for n in range(10))
     app.with_name("test_app.py").write_text("".join(tests))

@@ -23,6 +23,7 @@ def test_totals():
 """
 
 
+@pytest.mark.slow
 def test_a_mass_failure_shows_each_cause_once_and_names_every_test(project):
     project.write("test_shop.py", MANY_FAILURES)
     raw, shown = project.run("pytest -v")

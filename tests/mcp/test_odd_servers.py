@@ -39,6 +39,7 @@ def offered(request):
     return [name for name in request.tool_names if name.startswith("mcp")]
 
 
+@pytest.mark.slow
 def test_odd_tools_are_mended_or_named(inside, serve, model):
     odd = [
         {"name": "bare"},
