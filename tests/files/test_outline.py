@@ -9,7 +9,7 @@ from dsh_ask.plugins.files.sieve import Sieve
 
 PIECES = r"""
     x yz X é s e t 1 a = # \[ \] ] { } | | ( (?: (?! (?= (?<= (?<! (?i) (?i: ) ) ) ? * + +? {2} {,1} {e<=1}
-    . [xy] [^x] []x] [[:alpha:]] \w \W \d \s \S \p{Han} \b \B ^ $ \A \z \1
+    . .? [xy] [^x] []x] [[:alpha:]] \w \W \d \s \S \p{Han} \b \B ^ $ \A \z \1
 """.split()  # noqa: SIM905
 CHARACTERS = "xyzXéÉ中٣😀 =1ast[]{}"
 PLACEHOLDER = "[secret#0123456789ab]"
@@ -54,6 +54,7 @@ def test_a_line_that_matches_when_masked_fits_the_outline_whatever_its_secret():
         (r"class \w+Error", "class Error"),
         (r"\d{4}-\d\d", "一二三四-五六 123-45"),
         (r"\p{Han}", "plain é"),
+        (r"retry.?after", "retry soon, or after"),
         (r"catch\s*\([^)]*\)\s*\{\s*\}", "catch (e) { log(e) }"),
         (r"items\[0\]", "items[1]"),
         (r"(?i)^select .* from {table}$", "select a from {table};"),

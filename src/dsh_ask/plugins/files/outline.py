@@ -15,6 +15,8 @@ from itertools import groupby
 import regex
 from msgspec import Struct, structs
 
+from dsh_ask.plugins.files.sieve import Needles
+
 _CHARACTER = r"(?:[^\\\[(){|?*+^$.\n]|\\[^\w\n]|\{(?![\d,]|[deis]\W))"
 _COUNT = r"[?*+]|\{(?:\d+|\d*,\d*)\}"
 _TOKEN = re.compile(
@@ -37,8 +39,8 @@ class Outline(Struct, frozen=True):
     """Every line that matches the regex, or a part of it, fits `pattern`. The empty one rules nothing out."""
 
     pattern: str = ""
-    # Such a line also holds one of these, if there are any.
-    needles: tuple[str, ...] = ()
+    # Such a line also holds one needle of each group.
+    needles: Needles = ()
     has_gaps: bool = False
     # It cannot lie inside a placeholder.
     is_distinct: bool = False
@@ -49,6 +51,9 @@ class Outline(Struct, frozen=True):
 
 
 _GAP = Outline(has_gaps=True)
+# A gap of at most one character, which is too narrow for a placeholder.
+_NARROW_GAP = Outline(has_gaps=True)
+_ANY_CHARACTER = Outline(r"\C{0,4}")
 _WORD_EDGE = Outline(r"\b")
 _PLAIN = {
     "start": Outline("^"),
@@ -69,7 +74,7 @@ def outline_of(pattern: str) -> Outline:
     if outline.has_gaps and not outline.is_distinct:
         outline = structs.replace(outline, pattern="")
     if flags:
-        needles = tuple(map(str.lower, outline.needles)) if all(map(str.isascii, outline.needles)) else ()
+        needles = tuple(tuple(map(str.lower, group)) for group in outline.needles if "".join(group).isascii())
         outline = structs.replace(outline, needles=needles, ignores_case=True)
     return structs.replace(outline, pattern=f"(?m){flags}{outline.pattern}")
 
@@ -96,22 +101,29 @@ def _alternatives(tokens: deque[re.Match[str]], flags: str) -> Outline:
             case kind:
                 parts.append(_PLAIN[str(kind)])
     choices = [_sequence(parts) for parts in branches]
-    needles = tuple(needle for each in choices for needle in each.needles)
     return Outline(
         f"(?:{'|'.join(each.pattern for each in choices)})",
-        needles if all(each.needles for each in choices) else (),
+        _needles_of_any(choices),
         any(each.has_gaps for each in choices),
         all(each.is_distinct for each in choices),
         all(each.is_word for each in choices),
     )
 
 
+def _needles_of_any(choices: list[Outline]) -> Needles:
+    if len(choices) == 1:
+        return choices[0].needles
+    if not all(each.needles for each in choices):
+        return ()
+    return (tuple(needle for each in choices for needle in each.needles[0]),)
+
+
 def _sequence(parts: list[Outline]) -> Outline:
-    parts = [
-        part
-        for index, part in enumerate(parts)
-        if part is not _WORD_EDGE or any(each.is_word for each in parts[max(index - 1, 0) : index + 2])
-    ]
+    parts = [_beside(*three) for three in zip([_GAP, *parts], parts, [*parts[1:], _GAP], strict=False)]
+    # The longest are likely the rarest.
+    needles = sorted(
+        (group for part in parts for group in part.needles), key=lambda each: -min(map(len, each))
+    )
     has_gaps = any(part.has_gaps for part in parts)
     stretches: list[list[Outline]] = []
     for is_loose, run in groupby(parts, lambda part: part.has_gaps):
@@ -120,16 +132,27 @@ def _sequence(parts: list[Outline]) -> Outline:
     kept = [each for each in stretches if not has_gaps or any(part.is_distinct for part in each)]
     return Outline(
         ".*".join("".join(part.pattern for part in each) for each in kept),
-        max((part.needles for part in parts), key=lambda each: min(map(len, each), default=0), default=()),
+        tuple(needles),
         has_gaps,
         any(part.is_distinct for part in parts),
         bool(parts) and all(part.is_word for part in parts),
     )
 
 
+def _beside(before: Outline, part: Outline, after: Outline) -> Outline:
+    """What `part` may be taken for between these two."""
+    if part is _WORD_EDGE and not (before.is_word or after.is_word):
+        return Outline()
+    if part is _NARROW_GAP and all(each.is_distinct and not each.has_gaps for each in (before, after)):
+        return _ANY_CHARACTER
+    return part
+
+
 def _repeated(part: Outline, count: str) -> Outline:
     count = re.sub(r"(?<=.)[?+]$", "", count).replace("{,", "{0,")
     is_optional = re.match(r"[?*]|\{0+\b", count) is not None
+    if part is _NARROW_GAP:
+        return part if count == "?" else _GAP
     if part.has_gaps:
         return _GAP if is_optional else part
     pattern = f"(?:{part.pattern}){count}"
@@ -142,7 +165,7 @@ def _text(text: str) -> Outline:
         pattern = re.sub(r"\W", lambda sign: _escaped(sign[0]), piece)
         is_distinct = not re.fullmatch(_PLACEHOLDER_PIECE, piece)
         is_word = re.fullmatch(r"\w(.*\w)?", piece, re.ASCII) is not None
-        parts += [_GAP, Outline(pattern, (piece,) if is_distinct else (), False, is_distinct, is_word)]
+        parts += [_GAP, Outline(pattern, ((piece,),) if is_distinct else (), False, is_distinct, is_word)]
     return _sequence(parts[1:])
 
 
@@ -150,7 +173,7 @@ def _set(source: str, flags: str) -> Outline:
     """The two libraries disagree on what `\\d` or `\\s` holds, so `regex` is asked for the members."""
     runs = regex.compile(f"(?:{source}|{flags}{source})+")
     if runs.search("[]"):
-        return _GAP
+        return _NARROW_GAP
     ranges = [(run.start(), run.end() - 1) for run in runs.finditer(_basic_plane())]
     # A property may hold only characters beyond that plane. A short program matters more than a tight fit.
     if len(ranges) > _MOST_RANGES:

@@ -13,10 +13,11 @@ import stringzilla  # type: ignore[import-not-found]
 
 SCRIPT = __file__
 MISS, CANDIDATE, BINARY, UNREADABLE = range(4)
+Needles = tuple[tuple[str, ...], ...]
 
 _HEAD = 1 << 16
 _SAMPLE = 4096
-_CONTROLS = bytes([*range(9), *range(14, 27)])
+_ONE_FOR_CONTROL = bytes(byte < 9 or 14 <= byte < 27 for byte in range(256))
 _WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _LOWER_CASE = bytes(range(256)).lower()
@@ -25,27 +26,27 @@ _LOWER_CASE = bytes(range(256)).lower()
 class Sieve:
     """An outline, compiled. A file larger than `largest` is a candidate without being read."""
 
-    def __init__(self, pattern: str, needles: tuple[str, ...], ignores_case: bool, largest: int) -> None:
+    def __init__(self, pattern: str, needles: Needles, ignores_case: bool, largest: int) -> None:
         self.arguments = (pattern, needles, ignores_case, largest)
         outline = compiled(pattern)
         self.search, self.finditer = outline.search, outline.finditer
-        self._needles = [needle.encode() for needle in needles]
+        self._needles = [[needle.encode() for needle in group] for group in needles]
         self._ignores_case = ignores_case
         # ASCII is the same in every encoding that has no NULs.
-        self._has_ascii_needles = bool(needles) and all(map(str.isascii, needles))
+        self._has_ascii_needles = bool(needles) and all("".join(group).isascii() for group in needles)
         self._largest = largest
 
     def first_suspect(self, content: bytes) -> int | None:
-        """Where the first line with a needle starts. Needles are found ten times faster than a regex."""
+        """The start of a line before which none can match. Needles are much faster than a regex."""
         if self._ignores_case:
             content = stringzilla.translate(content, _LOWER_CASE)
-        first = None
-        for needle in self._needles:
-            if (position := stringzilla.find(content, needle)) >= 0 and (first is None or position < first):
-                first = position
-        if first is None:
-            return None if self._needles else 0
-        return content.rfind(b"\n", 0, first) + 1
+        start = 0
+        for group in self._needles:
+            found = [at for needle in group if (at := stringzilla.find(content, needle, start)) >= 0]
+            if not found:
+                return None
+            start = content.rfind(b"\n", 0, min(found)) + 1
+        return start
 
     def needs_decoding(self, content: bytes) -> bool:
         """Whether a line that may match is not UTF-8. Guessing its encoding outlasts most searches."""
@@ -108,7 +109,7 @@ def _is_binary(content: bytes) -> bool:
     """Source code may have a NUL in a string, but few other control characters around it."""
     start = max(content.index(0) - _SAMPLE // 2, 0)
     sample = content[start : start + _SAMPLE]
-    return len(sample.translate(None, _CONTROLS)) < len(sample) * 0.99
+    return bool(stringzilla.bytesum(stringzilla.translate(sample, _ONE_FOR_CONTROL)) > len(sample) / 100)
 
 
 def _serve() -> None:

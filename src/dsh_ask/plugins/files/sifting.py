@@ -10,12 +10,12 @@ from contextlib import ExitStack
 from itertools import cycle, islice
 
 from dsh_ask.core.errors import ToolError
-from dsh_ask.plugins.files.sieve import SCRIPT, Sieve
+from dsh_ask.plugins.files.sieve import SCRIPT, Needles, Sieve
 
 # About as long as a process takes to start. Most projects are done by then.
 _SECONDS_ALONE = 0.015
-_BATCH = 32
-_BATCHES_AHEAD = 16
+_BATCH = 128
+_BATCHES_AHEAD = 4
 # The walk cannot feed more.
 _MOST_WORKERS = 4
 
@@ -57,7 +57,7 @@ class _Worker:
         self._requests, self._replies = process.stdin, process.stdout
         self.send(sieve.arguments)
 
-    def send(self, value: str | tuple[str, tuple[str, ...], bool, int]) -> None:
+    def send(self, value: str | tuple[str, Needles, bool, int]) -> None:
         try:
             self._requests.write(marshal.dumps(value))
             self._requests.flush()
