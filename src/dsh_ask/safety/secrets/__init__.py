@@ -172,7 +172,7 @@ def _recognised(text: str) -> tuple[list[Span], list[Span]]:
     Rules that it gives no cause for are not imported.
     """
     # One byte per character, so that positions carry over; `str.lower` can change the length.
-    lowered = text.encode("ascii", "replace").lower().decode()
+    lowered = (text if text.isascii() else text.encode("ascii", "replace").decode()).lower()
     words = distinct_words(text)
     assigned, others = [], [*shapes.find_tokens(text, words), *shapes.find_by_place(text, lowered, words)]
     if named := sorted(set(names.find(text, lowered))):

@@ -149,11 +149,11 @@ def _continues(line: str, above: str) -> bool:
 
 def _unusual(column: list[str]) -> set[int]:
     """The indexes worth keeping: the first of each of a field's few values, and rare or extreme values."""
-    unusual = _categories(column)
-    numbers = array("d", [float(found[1]) if found else -1 for found in map(_NUMBER.fullmatch, column)])
+    distinct = len(set(column))
+    unusual = _categories(column) if distinct <= min(_MOST_CATEGORIES, len(column) / 4) else set()
+    numbers = array("d", (float(found[1]) if found else -1 for found in map(_NUMBER.fullmatch, column)))
     others = [at for at, number in enumerate(numbers) if number < 0]
-    other_values = {column[at] for at in others}
-    if len(set(column)) > 2 * len(other_values):
+    if distinct > 2 * len({column[at] for at in others}):
         unusual.update(others[:_MOST_RARE], _outliers(numbers, len(numbers) - len(others)))
         # Fractions are measurements, such as a loss, whose best and worst matter.
         if not all(map(float.is_integer, numbers)):
@@ -163,8 +163,6 @@ def _unusual(column: list[str]) -> set[int]:
 
 def _categories(column: list[str]) -> set[int]:
     counts = Counter(column)
-    if len(counts) > min(_MOST_CATEGORIES, len(column) / 4):
-        return set()
     rare = {value for value, count in counts.items() if count <= _MOST_RARE}
     return {*map(column.index, counts), *_places(column, rare)}
 
