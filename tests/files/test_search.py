@@ -107,11 +107,12 @@ def test_grep_passes_over_what_is_not_text(use, put, machine):
     put("program", b"\0\1hello")
     put(os.fsdecode(b"odd\xff"), "hello")
     put("plain", "hello")
+    put("sub/plain.pyc", "hello")
     os.mkfifo(machine.project / "fifo")
     (machine.project / "loop").symlink_to(".")
     assert use(grep("hello")) == ["odd?\n1: hello\nplain\n1: hello"]
     assert use(grep("absent")) == [
-        "No matches.\n(Binary files were skipped: program.)\n(Links were skipped: loop.)"
+        "No matches.\n(Binary files were skipped: program, sub/plain.pyc.)\n(Links were skipped: loop.)"
     ]
 
 

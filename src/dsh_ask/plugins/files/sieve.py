@@ -15,6 +15,8 @@ SCRIPT = __file__
 MISS, CANDIDATE, BINARY, UNREADABLE = range(4)
 Needles = tuple[tuple[str, ...], ...]
 
+# These lie beside each source file, so opening them would double the work.
+_COMPILED = (".pyc", ".class", ".o")
 _HEAD = 1 << 16
 _SAMPLE = 4096
 _ONE_FOR_CONTROL = bytes(byte < 9 or 14 <= byte < 27 for byte in range(256))
@@ -63,6 +65,8 @@ class Sieve:
         """Most files end here, so this does the least that it can."""
         if path[-6:].lower() == ".ipynb":  # Its cells are searched, which its JSON spells otherwise.
             return CANDIDATE
+        if path.endswith(_COMPILED):
+            return BINARY
         try:
             descriptor = os.open(path, _READ_FLAGS)
             try:
