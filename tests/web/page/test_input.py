@@ -127,6 +127,22 @@ def test_text_that_was_sent_just_before_a_reload_does_not_come_back(machine, ser
     wait_until(lambda: not server.get("/api/unsent"))
 
 
+def test_text_that_one_tab_sends_leaves_another_unless_it_was_typed_there(machine, server, visit):
+    write_session(machine, "old")
+    page = visit("#session=old")
+    page.fill(".composer textarea", "first")
+    other = page.context.new_page()
+    other.goto(f"{server.url}#session=old")
+    box = other.locator(".composer textarea")
+    expect(box).to_have_value("first")
+    page.press(".composer textarea", "Enter")
+    expect(box).to_have_value("")
+    box.fill("mine")
+    say(page, "second")
+    expect(other.locator(".bill")).to_have_count(3)
+    expect(box).to_have_value("mine")
+
+
 def test_a_reason_whose_request_is_gone_moves_to_the_composer(model, visit):
     model.script(call("write", file_path="../a.txt", content="x"))
     page = visit()

@@ -9,6 +9,7 @@ const COPY_MS = 100;
 const keyOf = (kind, id) => `unsent ${kind} ${id}`;
 // The changes that the server has yet to take. Were a reload to drop them, text that was sent would come back.
 const uncopied = new Map(JSON.parse(sessionStorage.getItem("uncopied")));
+const typedIn = new WeakSet();
 
 const copyToServer = coalesce(async () => {
   const changes = [...uncopied];
@@ -55,8 +56,17 @@ export function keepTyping(box, kind, id, about) {
   box.value = unsentText(kind, id);
   box.dataset.unsent = keyOf(kind, id);
   if (luggage.focus === box.dataset.unsent) setTimeout(() => resumeIn(box));
-  box.addEventListener("input", () => setUnsent(kind, id, box.value, about));
+  box.addEventListener("input", () => {
+    typedIn.add(box);
+    setUnsent(kind, id, box.value, about);
+  });
   return box;
+}
+
+/** A box that only shows another tab's text must not go on offering it once it is sent. */
+function followOtherTab({ key, newValue }) {
+  const box = document.querySelector(`textarea[data-unsent="${CSS.escape(key)}"]`);
+  if (box && !typedIn.has(box)) box.value = JSON.parse(newValue)?.text ?? "";
 }
 
 /** With the server away, this tab alone can bring it what has been typed since. */
@@ -66,6 +76,7 @@ function confirmLeaving(event) {
 
 /** Call this before any box is made. */
 export async function restoreUnsent() {
+  addEventListener("storage", followOtherTab);
   on("hello", copyToServer);
   on("hello", () => removeEventListener("beforeunload", confirmLeaving));
   on("lost", () => addEventListener("beforeunload", confirmLeaving));
