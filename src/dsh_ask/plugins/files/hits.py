@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 
 import re2  # type: ignore[import-untyped]
-import stringzilla  # type: ignore[import-not-found]
 from msgspec import Struct
 
-from dsh_ask.plugins.files.passages import LONGEST_EXCERPT, Block, Passage, count_lines
+from dsh_ask.plugins.files.passages import LONGEST_EXCERPT, Block, Passage
 from dsh_ask.plugins.files.sieve import Sieve, compiled
 from dsh_ask.safety.secrets import Secrets
 from dsh_ask.safety.secrets.names import HINTS
@@ -20,7 +19,7 @@ _MARGIN = 9000
 _LONG_LINE = 3 * _MARGIN
 # One regex for each, since RE2 skips ahead to a literal, but not to one of several.
 _VARIABLES = [compiled(rf"{hint.upper()}[A-Z\d_]*=\S") for hint in HINTS]
-_KEY_MARKERS = (b"PRIVATE KEY", b"Private-Lines:", b"Private-MAC:")
+_KEY_MARKERS = compiled("PRIVATE KEY"), compiled("Private-(?:Lines|MAC):")
 _KEY_LINE = compiled(r"[A-Za-z\d+/]{40}")
 
 
@@ -51,12 +50,10 @@ def passages_with_hits(
     if not (first := next(runs, None)):
         return
     _learn_variables(block.lead + content, secrets)
-    has_key = any(
-        stringzilla.contains(each, marker) for each in (block.lead, content) for marker in _KEY_MARKERS
-    )
+    has_key = any(marker.search(each) for each in (block.lead, content) for marker in _KEY_MARKERS)
     counted, number = 0, block.first_line
     for start, end in chain([first], runs):
-        number += count_lines(content[counted:start])
+        number += content.count(b"\n", counted, start)
         counted, run = start, content[start:end]
         if has_key and _KEY_LINE.search(content, start - _CONTEXT, end):
             # The marker that shows this to be a private key may be any distance away.

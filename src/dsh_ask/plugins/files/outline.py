@@ -46,7 +46,7 @@ class Outline(Struct, frozen=True):
     is_distinct: bool = False
     # It matches only ASCII words, beside which RE2's `\b` agrees with Unicode's.
     is_word: bool = False
-    # The needles are then ASCII, and in lower case.
+    # The needles are then ASCII.
     ignores_case: bool = False
 
 
@@ -74,7 +74,7 @@ def outline_of(pattern: str) -> Outline:
     if outline.has_gaps and not outline.is_distinct:
         outline = structs.replace(outline, pattern="")
     if flags:
-        needles = tuple(tuple(map(str.lower, group)) for group in outline.needles if "".join(group).isascii())
+        needles = tuple(group for group in outline.needles if "".join(group).isascii())
         outline = structs.replace(outline, needles=needles, ignores_case=True)
     return structs.replace(outline, pattern=f"(?m){flags}{outline.pattern}")
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, AnyStr
 
-import stringzilla  # type: ignore[import-not-found]
 from msgspec import Struct
 
 from dsh_ask.core.text import Decoded, decode
@@ -22,7 +21,6 @@ _LONGEST_LINE = 1 << 20
 # Longer than any private key.
 _LEAD = 16_000
 _LONGEST_HEADER = 2000
-_ONE_FOR_NEWLINE = bytes(byte == ord("\n") for byte in range(256))
 LONGEST_EXCERPT = 300
 
 
@@ -64,11 +62,6 @@ class Block(Struct):
         return header + self.content[start:position]
 
 
-def count_lines(content: bytes) -> int:
-    """Its line ends, ten times faster than by `bytes.count`, on which a large search would spend most."""
-    return int(stringzilla.bytesum(stringzilla.translate(content, _ONE_FOR_NEWLINE)))
-
-
 def decode_sample(path: Path) -> Decoded:
     """The start of a file too large to load. Raises `Unusable`."""
     with opened(path) as file:
@@ -95,7 +88,7 @@ def stream_blocks(path: Path, encoding: str, check: Callable[[], None], column: 
         first_line, lead = 1, b""
         for piece in pieces:
             yield (block := Block(piece.removeprefix(codecs.BOM_UTF8), first_line, lead))
-            first_line += count_lines(piece)
+            first_line += piece.count(b"\n")
             lead = block.lead_of(len(block.content), _LEAD)
 
 

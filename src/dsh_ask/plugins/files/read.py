@@ -12,7 +12,7 @@ from dsh_ask.core.text import decode
 from dsh_ask.plugin import AgentContext, Output, ToolContext
 from dsh_ask.plugins.files.deadline import Deadline
 from dsh_ask.plugins.files.finding import find_file
-from dsh_ask.plugins.files.passages import Block, Passage, count_lines, decode_sample, stream_blocks
+from dsh_ask.plugins.files.passages import Block, Passage, decode_sample, stream_blocks
 from dsh_ask.plugins.files.state import Files, room_for_result
 from dsh_ask.safety.secrets import Secrets
 from dsh_ask.workspace.access import Unusable, largest_readable, load, resolved
@@ -113,7 +113,7 @@ def _pdf_pages(files: Files, agent: AgentContext, path: Path, content: bytes, pa
 def _lines_from(first: int, blocks: Iterator[Block], secrets: Secrets) -> Iterator[str]:
     for block in blocks:
         skipped = max(first - block.first_line, 0)
-        if skipped <= count_lines(block.content):
+        if skipped <= block.content.count(b"\n"):
             yield from block.decoded().masked_lines(secrets)[skipped:]
 
 

@@ -9,7 +9,6 @@ import os
 import sys
 
 import re2  # type: ignore[import-untyped]
-import stringzilla  # type: ignore[import-not-found]
 
 SCRIPT = __file__
 MISS, CANDIDATE, BINARY, UNREADABLE = range(4)
@@ -19,10 +18,9 @@ Needles = tuple[tuple[str, ...], ...]
 _COMPILED = (".pyc", ".class", ".o")
 _HEAD = 1 << 16
 _SAMPLE = 4096
-_ONE_FOR_CONTROL = bytes(byte < 9 or 14 <= byte < 27 for byte in range(256))
+_CONTROLS = bytes([*range(9), *range(14, 27)])
 _WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
-_LOWER_CASE = bytes(range(256)).lower()
 
 
 class Sieve:
@@ -32,19 +30,16 @@ class Sieve:
         self.arguments = (pattern, needles, ignores_case, largest)
         outline = compiled(pattern)
         self.search, self.finditer = outline.search, outline.finditer
-        self._needles = [[needle.encode() for needle in group] for group in needles]
-        self._ignores_case = ignores_case
+        self._needles = [[_literal(each, ignores_case).search for each in group] for group in needles]
         # ASCII is the same in every encoding that has no NULs.
         self._has_ascii_needles = bool(needles) and all("".join(group).isascii() for group in needles)
         self._largest = largest
 
     def first_suspect(self, content: bytes) -> int | None:
         """The start of a line before which none can match. Needles are much faster than a regex."""
-        if self._ignores_case:
-            content = stringzilla.translate(content, _LOWER_CASE)
         start = 0
         for group in self._needles:
-            found = [at for needle in group if (at := stringzilla.find(content, needle, start)) >= 0]
+            found = [hit.start() for search in group if (hit := search(content, start))]
             if not found:
                 return None
             start = content.rfind(b"\n", 0, min(found)) + 1
@@ -94,6 +89,14 @@ class Sieve:
         return bool(self.search(lines[start:].removeprefix(codecs.BOM_UTF8))) or self.needs_decoding(content)
 
 
+def _literal(text: str, ignores_case: bool = False) -> "re2._Regexp":
+    """Faster than `bytes.find`. It is matched byte by byte, so that k and s have no third form."""
+    options = re2.Options()
+    options.literal, options.case_sensitive = True, not ignores_case
+    options.encoding = options.Encoding.LATIN1
+    return re2.compile(text.encode(), options)
+
+
 def compiled(pattern: str) -> "re2._Regexp":
     options = re2.Options()
     options.log_errors, options.never_nl = False, True
@@ -113,7 +116,7 @@ def _is_binary(content: bytes) -> bool:
     """Source code may have a NUL in a string, but few other control characters around it."""
     start = max(content.index(0) - _SAMPLE // 2, 0)
     sample = content[start : start + _SAMPLE]
-    return bool(stringzilla.bytesum(stringzilla.translate(sample, _ONE_FOR_CONTROL)) > len(sample) / 100)
+    return len(sample.translate(None, _CONTROLS)) < len(sample) * 0.99
 
 
 def _serve() -> None:
