@@ -17,8 +17,8 @@ version=${package#linux-image-}
 (cd "$work" && apt-get download -qq -o APT::Sandbox::User=root "$package" && dpkg-deb --extract ./*.deb kernel)
 depmod --basedir "$work/kernel" "$version"
 
-# The initramfs holds BusyBox, the modules that mount the root, and two scripts.
-modules="virtio_pci virtio_blk 9pnet_virtio 9p crc32c_generic ext4 overlay"
+# The initramfs holds BusyBox, the modules that mount the root and that `ss` needs, and two scripts.
+modules="virtio_pci virtio_blk 9pnet_virtio 9p crc32c_generic ext4 overlay tcp_diag"
 mkdir -p "$work"/initramfs/{dev,host,disk,root}
 cp /bin/busybox "$work/initramfs"
 # shellcheck disable=SC2086
@@ -66,7 +66,7 @@ TESTS
 (cd "$work/initramfs" && find . | cpio --quiet --create --format newc) >"$work/initramfs.cpio"
 
 mkfs.ext4 -q "$work/disk" 16G >/dev/null
-qemu-system-x86_64 -accel tcg -smp 2 -m 4G -nodefaults -display none -no-reboot \
+qemu-system-x86_64 -accel tcg -smp 1 -m 4G -nodefaults -display none -no-reboot \
   -kernel "$work/kernel/boot/vmlinuz-$version" -initrd "$work/initramfs.cpio" -append "console=ttyS0 quiet panic=-1" \
   -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
   -drive "file=$work/disk,format=raw,if=virtio,cache=unsafe" \

@@ -1,8 +1,10 @@
 import pytest
+from support.machine import PATIENCE
 from support.model import call
 
 import dsh_ask
 from dsh_ask.core.events import Notice
+from dsh_ask.plugins.shell import call as shell_call
 
 
 class Asker:
@@ -33,6 +35,8 @@ class Asker:
 
 
 @pytest.fixture
-def run(inside, model):
+def run(inside, model, monkeypatch):
+    for limit in ("_USUAL_TIMEOUT_MS", "LONGEST_WAIT_MS"):
+        monkeypatch.setattr(shell_call, limit, getattr(shell_call, limit) * PATIENCE)
     inside.configure(compress="off")
     return Asker(model)

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import pytest
 from support.file_server import FileServer
-from support.machine import BIN, missing, program
+from support.machine import BIN, PATIENCE, missing, program
 
-pytestmark = pytest.mark.timeout(400)
+pytestmark = pytest.mark.timeout(400 * PATIENCE)
 REAL_HOME = Path.home()
 MAVEN_REPOSITORY = Path("/usr/share/maven-repo")
 
