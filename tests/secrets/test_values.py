@@ -1,5 +1,6 @@
 """Masking by value: what is learned, and what the model has disclosed."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -162,3 +163,22 @@ def test_a_secret_that_a_command_cuts_out_of_a_file_is_masked(machine, model, co
     machine.ask("look")
     assert "[secret#" in model.requests[-1].results[-1]
     assert VALUE not in model.requests[-1].text
+
+
+@pytest.mark.parametrize("command", ["cat t.csv", "cut -d, -f3 t.csv", "tail -n +2 t.csv | tr , ' '"])
+def test_a_ragged_table_keeps_all_its_passwords(machine, model, command):
+    rows = ['1,al,"Ocean,Drum93",ops', "", "2,bo,Wint3rFig,ops,", "3,Lone9Pine,ops", "4,Li, Jr,Tall7Oak,ops"]
+    (machine.project / "t.csv").write_text(
+        "\n".join(["id,name,password,role", *rows, "5,di,sunflower,ops\n"])
+    )
+    model.script(call("bash", command=command))
+    machine.ask("why does the import fail")
+    assert "[secret#" in (shown := model.requests[-1].results[-1])
+    assert not re.findall("Ocean|Drum93|Wint3rFig|Lone9Pine|Tall7Oak|sunflower", shown)
+
+
+def test_a_password_that_is_also_an_ordinary_word_of_its_file_stays_that_word(machine, model):
+    (machine.project / "compose.yml").write_text("image: postgres\nPOSTGRES_PASSWORD: postgres\n")
+    model.script(call("bash", command="grep image compose.yml"))
+    machine.ask("which database")
+    assert model.requests[-1].results == ["image: postgres\n"]

@@ -41,6 +41,7 @@ class Home:
         self.web = own / "web"
         # Exists while the web server listens, and after one was killed.
         self.link = self.web / "link"
+        self.web_tabs = self.web / "tabs.json"
         self.cache = own / "cache"
         self.debug_log = own / "debug.log"
 
@@ -51,6 +52,7 @@ class Home:
             self.dotenv,
             self.placeholder_key,
             self.mcp_logins,
+            self.web_tabs,
         )
 
     def session_data(self, name: str) -> Path:

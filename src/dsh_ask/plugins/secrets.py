@@ -45,13 +45,16 @@ def setup(api: PluginAPI) -> None:
     @api.after_tool
     def mask_values_without_names(context: ToolContext, output: Output) -> Output | None:
         """`grep`, `jq` or `cut` may print a secret without what gives it away. Its file has both."""
-        if not (printed := output.command) or not (shown := printed.stdout + printed.stderr):
+        if not (printed := output.command):
             return None
         directory = context.cwd / str(context.arguments.get("workdir") or "")
-        texts = _named_files(directory, printed.command, printed.stdout)
-        if not sum(api.secrets.learn_excerpt(shown, text) for text in texts):
+        streams = before = [printed.stdout, printed.stderr]
+        for whole in _named_files(directory, printed.command, printed.stdout):
+            streams = [text and api.secrets.mask_excerpt(text, whole) for text in streams]
+        if streams == before:
             return None
-        printed.stdout, printed.stderr = map(api.secrets.mask, (printed.stdout, printed.stderr))
+        printed.stdout, printed.stderr = streams
+        output.text = printed.render(context.agent.result_limit)
         return output
 
     @api.on_event

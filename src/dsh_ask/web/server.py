@@ -59,7 +59,7 @@ class _Server(uvicorn.Server):
         self._listening = listening
         self._ticket_was_stolen = False
         port = listening.getsockname()[1]
-        self._handover = Handover(home.web / "tabs.json", port, is_port_fixed=is_port_fixed)
+        self._handover = Handover(home.web_tabs, port, is_port_fixed=is_port_fixed)
         self._access = Authenticator(port, self._handover, self._abandon, is_port_fixed=is_port_fixed)
         self._service = WebService(home, self._access.invite)
         config = uvicorn.Config(

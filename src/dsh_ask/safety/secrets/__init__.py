@@ -30,6 +30,7 @@ __all__ = ["PLACEHOLDER_ATTEMPT", "Secrets", "find_placeholder", "refuse_placeho
 _SHORTEST_KNOWN = 8
 # Each learned value costs a pass over every text, so what `mask` meets cannot add to them without end.
 _MOST_LEARNED = 200
+_WORD = r"(?<![\w#])\w{4,}"  # Not a placeholder's digits.
 _UTF16 = r"\0(?:[^\0]\0){5,}+"
 _COLOUR_HINTS = ("\x1b", "\\u001", "\\x1", "\\033", "\\e[", "^[[")
 
@@ -78,12 +79,6 @@ class Secrets:
         """The same as `learn`, for the text of a .env file."""
         self._learn(variables.secret_values(variables.parse_dotenv(text)))
 
-    def learn_excerpt(self, excerpt: str, whole: str) -> bool:
-        """Learn the secrets of `whole` that stand in `excerpt`. Returns whether there are any."""
-        shown = (("password", value) for value in self.evident(whole) if value in excerpt)
-        self._learn(values := variables.secret_values(shown))
-        return bool(values)
-
     def disclose(self, text: str) -> list[str]:
         """Stop masking the secrets in `text`, which the model wrote. Returns the new ones' placeholders."""
         spans = sorted([*chain(*_recognised(text)), *_occurrences(self._learned, text)])
@@ -99,6 +94,21 @@ class Secrets:
         if not text.isascii():
             text = text.encode(errors="replace").decode()
         return self.hide(text)[0]
+
+    def mask_excerpt(self, excerpt: str, whole: str) -> str:
+        """Mask the secrets of `whole` in text that was cut from it, perhaps without their names."""
+        masked, hidden = self.hide(whole)
+        if not hidden:
+            return excerpt
+        self._learn(
+            variables.secret_values(("password", each) for each in hidden.values() if each in excerpt)
+        )
+        # A plain word, or a part of a secret, is masked here if `whole` has it nowhere else.
+        word = compiled(_WORD)
+        telling = set(word.findall(" ".join(hidden.values()))) - set(word.findall(masked))
+        return word.sub(
+            lambda each: self._placeholder(each[0]) if each[0] in telling else each[0], self.mask(excerpt)
+        )
 
     def hide(self, text: str) -> tuple[str, dict[str, str]]:
         """The masked text, and the value behind each placeholder that was put in it."""

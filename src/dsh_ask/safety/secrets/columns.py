@@ -8,6 +8,8 @@ from dsh_ask.safety.secrets.names import Kind, could_be_secret
 from dsh_ask.safety.secrets.scanning import NUMBERING, Span, compiled
 
 _LONGEST_HEADER = 2000
+# Real tables have ragged rows, blank lines, and cells of several lines.
+_MOST_SURPLUS, _MOST_MISFITS = 2, 10
 _PREFIX = rf"(?:{NUMBERING}|[-+])"
 _HEADING = r"""(?:"[\w .()/-]{1,64}+"|[^\s,;|"'()=\[\]{}]{1,64}+(?: \w{1,20}+){0,2}+)"""
 _RULE = r"[-+|:= ]{3,}+(?=[\r\n])"
@@ -46,18 +48,24 @@ def _header_around(text: str, start: int, end: int) -> Match[str] | None:
 
 
 def _column(header: Match[str], heading_end: int) -> Iterator[Span]:
-    """The cells below one heading, for as long as the rows are as wide as the header."""
+    """The cells below one heading, until the lines stop looking like the table's rows."""
     text, separator = header.string, header["separator"] or "|"
     ends = [end for _, end in _cells(text, header.span("headings"), separator)]
     if heading_end not in ends:
         return
     prefix = f"{_PREFIX}?" if header["prefix"] else ""
+    index, misfits = ends.index(heading_end), 0
     for row in compiled(rf"\n{prefix}(?:{_RULE}|([^\r\n]*))").finditer(text, header.end()):
-        if row[1] is not None:
-            cells = _cells(text, row.span(1), separator)
-            if len(cells) != len(ends):
-                return
-            yield cells[ends.index(heading_end)]
+        if row[1] is None:
+            continue
+        cells = _cells(text, row.span(1), separator)
+        surplus = len(cells) - len(ends)
+        if len(cells) > 1 and abs(surplus) <= _MOST_SURPLUS:
+            misfits = 0
+            # A field too many or too few may be on either side of ours.
+            yield from cells[max(index + min(surplus, 0), 0) : index + max(surplus, 0) + 1]
+        elif (misfits := misfits + 1) > _MOST_MISFITS:
+            return
 
 
 def _cells(text: str, line: Span, separator: str) -> list[Span]:
