@@ -1,7 +1,7 @@
 """What each snippet adds to a shell's start: `python benchmarks/shell_start.py [RUNS]`.
 
 A real terminal is timed from launch until a typed `exit` has ended it, so work that a
-snippet puts off until the first prompt, or the first Enter, counts too.
+snippet puts off until the first prompt, or the first Enter, counts too. The last column leaves that out.
 """
 
 import os
@@ -41,8 +41,8 @@ def make_home(root: Path, name: str, *, hooked: bool) -> Path:
     return home
 
 
-def start(name: str, home: Path) -> tuple[float, float]:
-    """Milliseconds on the clock, and of CPU."""
+def start(name: str, home: Path) -> tuple[float, float, float]:
+    """Milliseconds on the clock, of CPU, and until the prompt was shown."""
     program, arguments, _, _ = LAUNCH[name]
     environment = {"HOME": str(home), "PATH": os.environ["PATH"], "TERM": "xterm", "LANG": "C.UTF-8"}
     environment |= {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
@@ -50,22 +50,24 @@ def start(name: str, home: Path) -> tuple[float, float]:
     pid, terminal = pty.fork()
     if pid == 0:
         os.execvpe(program, [program, *arguments], environment)
-    typed = False
+    shown = 0.0
     try:
         while output := os.read(terminal, 65536):
             for question, answer in ANSWERS.items():
                 os.write(terminal, answer * output.count(question))
-            if b"READY" in output and not typed:
-                typed = bool(os.write(terminal, b"exit\r"))
+            if b"READY" in output and not shown:
+                shown = time.perf_counter() - began
+                os.write(terminal, b"exit\r")
     except OSError:  # Linux reports the end of a terminal as an error.
         pass
     usage = os.wait4(pid, 0)[2]
     os.close(terminal)
-    return (time.perf_counter() - began) * 1000, (usage.ru_utime + usage.ru_stime) * 1000
+    return (time.perf_counter() - began) * 1000, (usage.ru_utime + usage.ru_stime) * 1000, shown * 1000
 
 
 def main(runs: int) -> None:
-    print("| shell | plain (ms) | hooked (ms) | added (ms) | added CPU (ms) |\n|---|---|---|---|---|")
+    print("| shell | plain (ms) | hooked (ms) | added (ms) | added CPU (ms) | added before the prompt (ms) |")
+    print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as root:
         for name in (name for name in SHELLS if shutil.which(LAUNCH[name][0])):
             homes = [make_home(Path(root), name, hooked=hooked) for hooked in (False, True)]

@@ -169,25 +169,28 @@ function global:__DshAskEnter {
 
 # At every prompt, since a change of edit mode resets the bindings.
 function global:__DshAskBind {
-    $vi = (Get-PSReadLineOption).EditMode -eq 'Vi'
+    $vi = [Microsoft.PowerShell.PSConsoleReadLine]::GetOptions().EditMode -eq 'Vi'
     $tables = if ($vi) { @{ Insert = '_viInsKeyMap'; Command = '_viCmdKeyMap' } } else { @{ Plain = '_dispatchTable' } }
     foreach ($mode in $tables.Keys) {
         $earlier, $table = $null, (__DshAskEditorField $tables[$mode])
         if ($table) { foreach ($key in $table.Keys) { if ("$key" -eq 'Enter') { $earlier = $table[$key]; break } } }
         if ($earlier -and $earlier.BriefDescription -eq 'AskOrAcceptLine') { continue }
         $global:__DshAsk.Earlier[$mode -eq 'Command'] = $earlier
-        $where = if ($vi) { @{ ViMode = $mode } } else { @{} }
-        Set-PSReadLineKeyHandler -Chord Enter -BriefDescription AskOrAcceptLine @where -ScriptBlock {
+        __DshAskSetKey $mode Enter AskOrAcceptLine {
             param($key, $argument)
             if (__DshAskEnter) { return }
             $editor = [Microsoft.PowerShell.PSConsoleReadLine]
             $earlier = $global:__DshAsk.Earlier[$editor::InViCommandMode()]
             if ($earlier) { $earlier.Action.Invoke($key, $argument) } else { $editor::AcceptLine() }
         }
-        if (@KEY@) {
-            Set-PSReadLineKeyHandler -Chord @KEY@ -BriefDescription AskForCommand @where -ScriptBlock { __DshAskSuggest }
-        }
+        if (@KEY@) { __DshAskSetKey $mode @KEY@ AskForCommand { __DshAskSuggest } }
     }
+}
+
+# The first use of a cmdlet is slow, but only the cmdlet can name one of vi's modes.
+function global:__DshAskSetKey($mode, $chord, $name, $action) {
+    if ($mode -eq 'Plain') { [Microsoft.PowerShell.PSConsoleReadLine]::SetKeyHandler($chord, $action, $name, $name) }
+    else { Set-PSReadLineKeyHandler -ViMode $mode -Chord $chord -BriefDescription $name -ScriptBlock $action }
 }
 
 function global:__DshAskRecord([bool] $succeeded) {
