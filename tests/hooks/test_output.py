@@ -64,7 +64,7 @@ def test_the_first_question_after_a_failure_carries_its_output(machine, model, s
 def test_output_stays_here_when_its_command_does_or_the_user_says_so(machine, model):
     (machine.project / "fail").write_text("echo OUTPUT; exit $1")
     with open_pane(machine, "bash") as prompt:
-        for line in ("sh fail 0", " sh fail 3", "sh fail 127"):
+        for line in ("sh fail 0", " sh fail 3", "X=1 missing; sh fail 127"):
             prompt.enter(line)
             prompt.enter("why did that fail")
         machine.configure(attachOutput=False)

@@ -49,6 +49,7 @@ def test_the_last_command_goes_along_unless_it_was_held_back(machine, calls, she
         assert not after("$ecret.1", "?")
         assert not after("use sk-0f3c9a71d2b84e65a9c1 now", "?")
         assert not after("frobnicate --all")
+        assert after("sh -c frobnicate") == ("sh -c frobnicate", "127")
         assert after("frobnicate --all", "?") == ("frobnicate --all", "127")
 
 

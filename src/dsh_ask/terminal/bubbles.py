@@ -40,15 +40,18 @@ class ShownBubbles:
     def __init__(self, screen: Screen, style: Style, labels: Labels, most: int) -> None:
         self._labels = labels
         self.pinned: list[ShownBubble] = []
-        self.counts: Counter[str] = Counter()
         self._screen = screen
         self._style = style
         self._most = most
         self._all: dict[str, ShownBubble] = {}
 
+    @property
+    def counts(self) -> Counter[str]:
+        """How many were shown, and how many ended in each state."""
+        return Counter(name for bubble in self._all.values() for name in ("shown", bubble.state) if name)
+
     def add(self, doubt: Doubt, *, pin: bool, can_answer: bool) -> None:
         bubble = self._all[doubt.id] = ShownBubble(len(self._all) + 1, doubt)
-        self.counts["shown"] += 1
         self.pinned.append(bubble)
         self.unpin(keep=self._most if pin else 0)
         if can_answer and not pin and bubble.number == 1:
@@ -57,7 +60,6 @@ class ShownBubbles:
     def change(self, event: DoubtChanged) -> None:
         if bubble := self._all.get(event.id):
             bubble.state = event.state
-            self.counts[event.state] += 1
             if bubble in self.pinned:
                 self.pinned.remove(bubble)
                 bubble.is_folded = event.state in ("resolved", "dismissed")

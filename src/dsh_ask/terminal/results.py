@@ -21,6 +21,8 @@ _ROLES = {"+": "added", "-": "removed"}
 
 def result_rows(call: ToolFinished, style: Style, cells: int, here: str) -> list[str]:
     """`here` is the start of the paths in the working directory."""
+    if call.details.halt == "stopped":
+        return [style.paint(t("terminal.call_stopped"), "status")]
     if call.is_error:
         reason = call.details.stop_reason or call.text.strip().partition("\n")[0]
         reason = one_line(reason[: cells * 8])

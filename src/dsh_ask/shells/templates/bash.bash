@@ -218,7 +218,9 @@ __dsh_ask_prompt() {
     if [[ $__dsh_ask_verdict ]]; then
         __dsh_ask_command=$__dsh_ask_entered __dsh_ask_status=$status __dsh_ask_doubtful='' __dsh_ask_fresh=1
         [[ $__dsh_ask_verdict == private ]] && __dsh_ask_command=
-        [[ $__dsh_ask_verdict == mistake || $status == 127 ]] && __dsh_ask_doubtful=1
+        [[ $__dsh_ask_verdict == mistake ]] && __dsh_ask_doubtful=1
+        # A real command may also fail for lack of another, as `npm test` does.
+        [[ $status == 127 ]] && ! type -- "${__dsh_ask_entered%% *}" >/dev/null 2>&1 && __dsh_ask_doubtful=1
         case $__dsh_ask_verdict:$status in mistake:[1-9]* | private:127) __dsh_ask_hint ;; esac
     fi
     __dsh_ask_verdict='' __dsh_ask_undo='' __dsh_ask_at_prompt=1

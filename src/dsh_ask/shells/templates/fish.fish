@@ -186,7 +186,9 @@ function __dsh_ask_finished -e fish_postexec
     set -g __dsh_ask_doubtful
     set -g __dsh_ask_fresh
     test $__dsh_ask_verdict = private -o -n "$__dsh_ask_unrecorded"; and set __dsh_ask_command
-    test $__dsh_ask_verdict = mistake -o $code = 127; and set __dsh_ask_doubtful 1
+    test $__dsh_ask_verdict = mistake; and set __dsh_ask_doubtful 1
+    # A real command may also fail for lack of another, as `npm test` does.
+    test $code = 127; and not type -q -- (string split -f1 ' ' -- $argv[1])[1]; and set __dsh_ask_doubtful 1
     if test $__dsh_ask_mode = sentences; and string match -qr '^(mistake:[1-9]|private:127)' $__dsh_ask_verdict:$code
         echo @HINT@ >&2
     end

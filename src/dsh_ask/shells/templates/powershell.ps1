@@ -205,7 +205,9 @@ function global:__DshAskRecord([bool] $succeeded) {
             $problem.FullyQualifiedErrorId -eq 'CommandNotFoundException') { 127 }
         else { 1 }
         $state.Command = if ($state.Verdict -ne 'private') { $state.Entered }
-        $state.Doubtful = $state.Verdict -eq 'mistake' -or $state.Status -eq 127
+        # A real command may also fail for lack of another, as `npm test` does.
+        $state.Doubtful = $state.Verdict -eq 'mistake' -or
+            ($state.Status -eq 127 -and -not (__DshAskIsCommand ($state.Entered -split ' ')[0]))
         $state.Fresh = $true
     }
     $env:DSH_ASK_LAST_COMMAND = $env:DSH_ASK_LAST_STATUS = $env:DSH_ASK_LINE = $null

@@ -173,7 +173,9 @@ __dsh_ask_prompt() {
     if [[ $__dsh_ask_verdict != (|sent) ]]; then
         __dsh_ask_command=$__dsh_ask_entered __dsh_ask_status=$code __dsh_ask_doubtful= __dsh_ask_fresh=1
         [[ $__dsh_ask_verdict == private ]] && __dsh_ask_command=
-        [[ $__dsh_ask_verdict == mistake || $code == 127 ]] && __dsh_ask_doubtful=1
+        [[ $__dsh_ask_verdict == mistake ]] && __dsh_ask_doubtful=1
+        # A real command may also fail for lack of another, as `npm test` does.
+        ((code == 127)) && ! whence -- "${__dsh_ask_entered%% *}" >/dev/null && __dsh_ask_doubtful=1
         if [[ $__dsh_ask_verdict:$code == (mistake:<1->|private:127) && $__dsh_ask_mode == sentences ]]; then
             print -ru2 -- @HINT@
         fi
