@@ -68,3 +68,8 @@ def test_a_refused_command_leaves_no_trace(work, seed):
     commands = [each for each in random_calls(seed) if isinstance(each, str)]
     assert "rolled back" in work.ask("; ".join([*commands, "touch ~/outside"]))[0]
     assert work.tree() == before and work.verb("undo")[0] == 1
+
+
+def test_old_content_under_a_new_name_is_saved_after_a_pause(work):
+    work.shell(START)
+    work.check_round_trip("ln a new; sleep 1; echo other > new")

@@ -225,7 +225,8 @@ class Recorder:
             if status and stat.S_ISREG(status.st_mode) and not everything:
                 if is_being_written(path):
                     continue
-                self._own.add(_name_of(status))
+                if status.st_nlink == 1:  # Or it may be a new name for old content.
+                    self._own.add(_name_of(status))
             self.unsettled.remove(path)
             records.append(self._describe(AFTER, path, status))
         try:
