@@ -192,6 +192,11 @@ def test_the_model_may_look_only_while_that_can_help(messages, allowed):
     assert [tool.name for tool in looks.allowed_tools(asked)] == allowed
 
 
+@pytest.mark.parametrize(("question", "may_open"), [("give Ada as JSON", True), ("who made JSON", False)])
+def test_an_answer_opens_with_a_brace_only_if_json_was_asked_for(question, may_open):
+    assert prompt.grammar(request(user_message(question)), []).endswith(r"~/\{(?s:.*)/") is not may_open
+
+
 @given(text=st.sampled_from([CALL, '{"name": "Ada"}', '{"to', f"Such as {CALL}"]), size=st.integers(1, 9))
 def test_only_a_call_is_kept_out_of_the_answer(text, size):
     words = [Words(text[at : at + size], "") for at in range(0, len(text), size)]

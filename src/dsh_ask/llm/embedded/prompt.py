@@ -17,6 +17,7 @@ from dsh_ask.core.routes import Request
 
 CALL_OPENING = '{"tool"'
 _LONGEST_REMINDER = 200
+_WANTS_JSON = r"(?i)\b(as|in|into|to|with|only|valid) json\b|\bjson (object|value|schema|only|for)\b"
 _RULES = (
     "Answer general questions from your own knowledge. Only if a question is about the user's own files or "
     "project, reply with a tool call. Tools:"
@@ -90,9 +91,7 @@ def grammar(request: Request, tools: list[ToolSpec]) -> str | None:
     calls = [f'{json.dumps(_opening(tool.name))} %json {json.dumps(_schema(tool))} "}}"' for tool in tools]
     starts = " | ".join(["ANSWER", *calls])
     # A model that may not call a tool would write something like a call as its answer.
-    wants_json = any(
-        re.search(r"(?i)\bjson\b", each.text) for each in request.messages if each.role == "user"
-    )
+    wants_json = any(re.search(_WANTS_JSON, each.text) for each in request.messages if each.role == "user")
     banned = CALL_OPENING if tools or wants_json else "{"
     return f"start: {starts}\nANSWER: /(?s:.+)/ & ~/\\{banned}(?s:.*)/"
 
