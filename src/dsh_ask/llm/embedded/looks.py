@@ -28,12 +28,14 @@ _PATH = re.compile(
 _THIS_FOLDER = re.compile(r"(?i)\b(what|which|list)\b.* in (this|the current) (folder|directory)\W*$")
 _THIS_PROJECT = re.compile(
     r"(?ai)\b(this|my|our) (project|repo|repository|package|library|codebase)\b|(这个|本|我的)(项目|仓库)"
+    r"|\bthe (readme|changelog)\b"
 )
-_NAME_IN_CODE = re.compile(r"(?a)\w_\w|[a-z][A-Z][a-z]")
+# Acronyms are shorter than names such as AUTHORS.
+_NAME_IN_CODE = re.compile(r"(?a)\w_\w|[a-z][A-Z][a-z]|[A-Z]{7}")
 _PRODUCT = re.compile(r"(Java|Type)Script|Git(Hub|Lab)|PowerShell|(Num|Sci)Py|PyTorch|YouTube|iP(hone|ad)")
 # Given the choice, the model nearly always looks, and then answers from whatever it found.
 _MAYBE_THE_PROJECT = re.compile(
-    r"(?ai)\b(here|we|our|defined|readme|(the|this|my|which|what) (files?|code|tests?|project|repo|app|script"
+    r"(?ai)\b(here|we|our|defined|(the|this|my|which|what) (files?|code|tests?|project|repo|app|script"
     r"|config|licen[cs]e))\b|这里|代码"
 )
 _REFERS_BACK = re.compile(r"(?ai)^and\b|\b(it|its|that|they|them)\b|它")
