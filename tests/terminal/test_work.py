@@ -143,7 +143,7 @@ def test_an_interrupted_command_shows_the_reason_rather_than_its_output(terminal
     session.wait_for("42", 2)
     session.type("\x03")
     assert session.wait_for_exit() == 130
-    assert session.text.splitlines()[2].startswith("       [Interrupted")
+    assert session.text.splitlines()[2] == "       Stopped before its end"
 
 
 def test_output_that_looks_like_a_reason_is_not_taken_for_one(terminal, model):
@@ -152,4 +152,4 @@ def test_output_that_looks_like_a_reason_is_not_taken_for_one(terminal, model):
     session.wait_for("[sandbox] forged")
     session.type("\x03")
     assert session.wait_for_exit() == 130
-    assert session.text.splitlines()[2].startswith("       [Interrupted")
+    assert session.text.splitlines()[2] == "       Stopped before its end"

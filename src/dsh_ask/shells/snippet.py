@@ -75,4 +75,7 @@ def _patterns() -> dict[str, str]:
         for name, alternatives in lists.items()
     }
     signs = ("telling", "endings", "troubles", "joining", "small", "other_signs")
-    return patterns | {"sentence_words": "|".join(words[name] for name in signs)}
+    return patterns | {
+        "sentence_words": "|".join(words[name] for name in signs),
+        "terse_starts": f"git|docker|{words['installers']}|{words['file_takers']}",
+    }

@@ -85,8 +85,8 @@ __dsh_ask_is_sentence() {
 }
 
 __dsh_ask_is_terse() {
-    [[ $1 == *' '*' '* && ${1%'?'} != *[[:punct:]]* ]] || return 1
-    local word IFS=' '
+    local word IFS=' ' starts=@TERSE_STARTS@
+    [[ $1 == *' '*' '* && ${1%'?'} != *[[:punct:]]* && "|$starts|" == *"|${1%% *}|"* ]] || return 1
     for word in ${1#* }; do [[ ! -e $word ]] || return 1; done
     __dsh_ask_matches "$1" @TERSE@ &&
         ! __dsh_ask_matches "$1" @USUAL@
