@@ -1,6 +1,7 @@
 import inspect
 import os
 import tempfile
+from collections import Counter
 
 import pytest
 from hypothesis import settings
@@ -14,6 +15,8 @@ settings.register_profile("fast", settings.get_profile("seeded"), max_examples=2
 SLOW_FILES = ("web/page", "condense/test_properties.py")
 # Packages that are slow to load or only in the full tier, and a fixture that starts an MCP server.
 SLOW_NAMES = {"anthropic", "openai", "mcp", "sample"}
+# How many of each file's tests that run a whole question are in the fast tier.
+FAST_QUESTIONS = {"as a process": 1, "in process": 5}
 
 
 def pytest_addoption(parser):
@@ -35,16 +38,17 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("--fast"):
         return
     conftests = [plugin for name, plugin in config.pluginmanager.list_name_plugin() if "conftest" in name]
-    fast, sampled, end_to_end = [], set(), set()
+    fast, sampled, questions = [], set(), Counter()
     for item in items:
         if is_slow(item, conftests) or item.function in sampled:
             continue
         if "machine" in item.fixturenames or "box" in item.fixturenames:
             sampled.add(item.function)  # One case of a parametrised test is enough.
-        if "machine" in item.fixturenames and "inside" not in item.fixturenames:
-            if item.path in end_to_end:  # So is one of a file's tests that start `ask` as a process.
+        if "machine" in item.fixturenames:
+            kind = "in process" if "inside" in item.fixturenames else "as a process"
+            questions[item.path, kind] += 1
+            if questions[item.path, kind] > FAST_QUESTIONS[kind]:
                 continue
-            end_to_end.add(item.path)
         fast.append(item)
     config.hook.pytest_deselected(items=list(set(items) - set(fast)))
     items[:] = fast
