@@ -21,6 +21,7 @@ _PATH = re.compile(
         (?:[A-Z]:)? [\w./\\~-]* \.[a-z][\w/-]* (?:\.\w+)*
       | [\w./\\~-]* (?: README | LICENSE | CHANGELOG | [A-Z][a-z]+file ) \b
       | [\w./~-]+ / (?!\w)
+      | [A-Z]{7,} \b  # AUTHORS, but no acronym
     )
     | [^\x00-\x7f]+ \.[a-z]\w*
     """
@@ -28,15 +29,13 @@ _PATH = re.compile(
 _THIS_FOLDER = re.compile(r"(?i)\b(what|which|list)\b.* in (this|the current) (folder|directory)\W*$")
 _THIS_PROJECT = re.compile(
     r"(?ai)\b(this|my|our) (project|repo|repository|package|library|codebase)\b|(这个|本|我的)(项目|仓库)"
-    r"|\bthe (readme|changelog)\b"
 )
-# Acronyms are shorter than names such as AUTHORS.
-_NAME_IN_CODE = re.compile(r"(?a)\w_\w|[a-z][A-Z][a-z]|[A-Z]{7}")
+_NAME_IN_CODE = re.compile(r"(?a)\w_\w|[a-z][A-Z][a-z]")
 _PRODUCT = re.compile(r"(Java|Type)Script|Git(Hub|Lab)|PowerShell|(Num|Sci)Py|PyTorch|YouTube|iP(hone|ad)")
 # Given the choice, the model nearly always looks, and then answers from whatever it found.
 _MAYBE_THE_PROJECT = re.compile(
-    r"(?ai)\b(here|we|our|defined|(the|this|my|which|what) (files?|code|tests?|project|repo|app|script"
-    r"|config|licen[cs]e))\b|这里|代码"
+    r"(?ai)\b(here|we|our|defined|readme|changelog|(the|this|my|which|what) (files?|code|tests?|project|repo"
+    r"|app|script|config|licen[cs]e))\b|这里|代码"
 )
 _REFERS_BACK = re.compile(r"(?ai)^and\b|\b(it|its|that|they|them)\b|它")
 
