@@ -24,6 +24,11 @@ def set_hidden(page, is_hidden):
     )
 
 
+def wait_until_sent(page):
+    """A message is kept until the server's reply, which the question itself can overtake."""
+    wait_until(lambda: page.evaluate("!localStorage.getItem('unsent message old')"))
+
+
 @pytest.mark.parametrize("keeps_port", [False, True])
 def test_text_outlasts_a_reload_and_a_restart_and_the_old_tab_sends_again(
     machine, model, server, serve, visit, keeps_port
@@ -62,6 +67,7 @@ def test_text_outlasts_a_reload_and_a_restart_and_the_old_tab_sends_again(
     assert "not there" in model.requests[1].results[0]
     page.press(".composer textarea", "Enter")
     expect(page.locator(".question").last).to_have_text("half a message and more")
+    wait_until_sent(page)
     page.reload()
     expect(page.locator(".composer textarea")).to_have_value("")
 
@@ -120,7 +126,7 @@ def test_text_that_was_sent_just_before_a_reload_does_not_come_back(machine, ser
     wait_until(lambda: server.get("/api/unsent"))
     page.route("**/api/unsent*", lambda route: route.abort())
     page.press(".composer textarea", "Enter")
-    expect(page.locator(".bill")).to_have_count(2)
+    wait_until_sent(page)
     page.reload()
     page.unroute_all()
     page.reload()
