@@ -15,7 +15,9 @@ from dsh_ask.settings.keys import read_dotenv
 
 _PATH = r"[^\s'\"|&;<>()=,]+"
 # A search's lines that say nothing of their secret, with the file that they are from.
-_BARE_HIT = r"(?m)^([^:\n]{1,200}(?:\.(?:[ct]sv|pem|key)(?=:)|(?=:(?:\d+:)?[ \t\"<-]*+[Vv]alue\"?[:>])))"
+_BARE_HIT = (
+    r"(?m)^([^:\n]{1,204}+)(?=:)(?:(?<=\.[ct]sv|\.pem|\.key)|(?=:(?:\d+:)?[ \t\"<-]*+[Vv]alue\"?[:>]))"
+)
 _MOST_FILES = 100
 _LARGEST_FILE = 1 << 20
 

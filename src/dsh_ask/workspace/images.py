@@ -1,5 +1,6 @@
 """Images for the model. We keep a copy, because the conversation needs it after the file has changed."""
 
+import os
 import re
 from hashlib import sha256
 from importlib.util import find_spec
@@ -37,8 +38,11 @@ def keep_image(home: Home, route: Route, path: Path, content: bytes) -> Image | 
     elif side > _LONGEST_SIDE or is_too_heavy:
         raise Unusable("no_scaler", path)
     copy = home.images / f"{sha256(content).hexdigest()[:32]}.{kind}"
-    write_private(copy, content, durable=True)
-    prune(home.images.iterdir(), count=_MOST_KEPT, size=_MOST_KEPT_BYTES)
+    try:
+        os.utime(copy)  # The images longest unused go first.
+    except FileNotFoundError:
+        write_private(copy, content, durable=True)
+        prune(home.images.iterdir(), count=_MOST_KEPT, size=_MOST_KEPT_BYTES)
     return Image(str(copy), f"image/{kind}")
 
 

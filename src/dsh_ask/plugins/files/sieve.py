@@ -89,7 +89,7 @@ class Sieve:
         return bool(self.search(lines[start:].removeprefix(codecs.BOM_UTF8))) or self.needs_decoding(content)
 
 
-def _literal(text: str, ignores_case: bool = False) -> "re2._Regexp":
+def _literal(text: str, ignores_case: bool) -> "re2._Regexp":
     """Faster than `bytes.find`. It is matched byte by byte, so that k and s have no third form."""
     options = re2.Options()
     options.literal, options.case_sensitive = True, not ignores_case
