@@ -155,6 +155,16 @@ def test_a_model_that_is_not_downloaded_is_not_called_ready(machine):
     assert "local · Embedded model · needs a download" in machine.ask("--provider").stdout
 
 
+def test_the_hubs_cache_is_read_without_importing_its_client(machine, hub):
+    fetch = "import huggingface_hub as hub; print(hub.snapshot_download('acme/small'))"
+    snapshot = Path(machine.run(sys.executable, "-c", fetch, env=hub.env).stdout.strip())
+    machine.configure(providers={"local": {"models": [{"id": "acme/small"}]}})
+    listed = machine.ask("--provider", env={"PYTHONPROFILEIMPORTTIME": 1})
+    assert "Embedded model · ready" in listed.stdout and "httpx" not in listed.stderr
+    (snapshot / "model.safetensors").unlink()
+    assert "needs a download" in machine.ask("--provider").stdout
+
+
 def test_a_nested_ask_starts_no_download(machine, hub):
     result = machine.ask("--provider=local", "--model=acme/small", "hi", env=hub.env | {"DSH_ASK_DEPTH": 1})
     assert (result.returncode, hub.paths) == (1, []) and "your own prompt" in result.stderr

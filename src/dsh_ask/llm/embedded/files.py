@@ -54,13 +54,15 @@ def original(model: str) -> Path | None:
     """The user's folder, or a whole copy in the Hugging Face cache."""
     if _is_folder(model):
         return Path(model)
-    from huggingface_hub import try_to_load_from_cache
+    # The cache's layout is documented. The hub's own look-up would import its whole HTTP client.
+    from huggingface_hub.constants import HF_HUB_CACHE
 
+    cached = Path(HF_HUB_CACHE, "models--" + model.replace("/", "--"))
     try:
-        config = try_to_load_from_cache(model, "config.json")
-    except ValueError:  # It is no valid id, as the download will say.
+        snapshot = cached / "snapshots" / (cached / "refs" / "main").read_text("ascii")
+    except (OSError, ValueError):
         return None
-    return Path(config).parent if isinstance(config, str) and not lacking(Path(config).parent) else None
+    return None if lacking(snapshot) else snapshot
 
 
 def on_disk(model: str) -> Path | None:
