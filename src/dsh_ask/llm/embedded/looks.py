@@ -30,7 +30,8 @@ _THIS_FOLDER = re.compile(r"(?i)\b(what|which|list)\b.* in (this|the current) (f
 _THIS_PROJECT = re.compile(
     r"(?ai)\b(this|my|our) (project|repo|repository|package|library|codebase)\b|(这个|本|我的)(项目|仓库)"
 )
-_NAME_IN_CODE = re.compile(r"(?a)\w_\w|[a-z][A-Z][a-z]")
+# max_size, UserStore and toJSON, but not macOS or MySQL.
+_NAME_IN_CODE = re.compile(r"(?a)\b(?:\w*_\w|\w*[a-z][A-Z][a-z]|[a-z]{2,}[A-Z]{3})\w*")
 _PRODUCT = re.compile(r"(Java|Type)Script|Git(Hub|Lab)|PowerShell|(Num|Sci)Py|PyTorch|YouTube|iP(hone|ad)")
 # Given the choice, the model nearly always looks, and then answers from whatever it found.
 _MAYBE_THE_PROJECT = re.compile(
@@ -65,6 +66,11 @@ def allowed_tools(request: Request) -> list[ToolSpec]:
     return [tool for tool in request.tools if may_look or tool.name not in _LOOKING_TOOLS]
 
 
+def names_in_code(text: str) -> list[str]:
+    """The words that are spelled as identifiers are."""
+    return [name for name in _NAME_IN_CODE.findall(text) if not _PRODUCT.fullmatch(name)]
+
+
 def _around_the_question(messages: list[Message]) -> tuple[list[Message], Message, list[Message]]:
     at = max((at for at, message in enumerate(messages) if message.source.kind == "user"), default=0)
     return messages[:at], messages[at], messages[at + 1 :]
@@ -78,7 +84,7 @@ def _first_calls(question: Message) -> list[ToolCall]:
         return [_call("read", file_path=path) for path in paths[:_MOST_CALLS]]
     if _THIS_FOLDER.search(words):
         return [_call("read", file_path=".")]
-    if _THIS_PROJECT.search(words) or _NAME_IN_CODE.search(_PRODUCT.sub("", words)):
+    if _THIS_PROJECT.search(words) or names_in_code(words):
         return [_call("search", query=asked)]
     return []
 

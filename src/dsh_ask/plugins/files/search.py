@@ -13,6 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dsh_ask.core.text import decode
+from dsh_ask.llm.embedded.looks import names_in_code
 from dsh_ask.plugin import AgentContext
 from dsh_ask.plugins.files.deadline import Deadline
 from dsh_ask.plugins.files.passages import Passage
@@ -33,7 +34,6 @@ _FILLER = re.compile(
 )
 # Tests, lock files and past releases say much that is not true of the project as it is.
 _SECONDARY = re.compile(r"(?i)(?<![a-z])(tests?|spec|lock|changes|changelog|history|news)(?![a-z])")
-_NAME_IN_CODE = re.compile(r"(?a)\b\w*(?:_|[a-z][A-Z])\w*")
 _DEFINITION = re.compile(
     r"(?m)\b(?:class|def|fn|func|function|struct|enum|trait|interface|type|define) +(?:\(\w+ \S+\) )?(\w+)"
     r"|^[ \t]*(?:(?:export|pub|const|static|let|var) )*"
@@ -51,7 +51,7 @@ class _Text(Struct, order=True):
 
 def search_project(files: Files, agent: AgentContext, query: str) -> str:
     """A passage must hold a name from code, if the query has any. A vague query gets the README."""
-    names = _NAME_IN_CODE.findall(query)
+    names = names_in_code(query)
     wanted = re.compile("|".join(names), re.IGNORECASE)
     texts = list(_project_files(files, agent, wanted))
     # Masking is slow, so only the best files are masked. Passages are chosen by their masked text alone.
