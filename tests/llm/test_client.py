@@ -180,6 +180,7 @@ def test_overflow_has_its_own_error(model, message):
             "HTTP 400: Error: Prompt too long",
         ),
         (400, relayed({"message": "bad schema"}), "refused", "HTTP 400: Error: bad schema"),
+        (502, relayed("<html>Bad gateway</html>"), "server", "HTTP 502: Error"),
         (429, relayed("busy upstream"), "rate_limit", "HTTP 429: Error: busy upstream"),
     ],
 )

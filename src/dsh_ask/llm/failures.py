@@ -88,7 +88,7 @@ def from_response(status: int, body: bytes) -> AttemptError:
         return from_error(msgspec.json.decode(body), status)
     except (msgspec.DecodeError, UnicodeDecodeError):
         text = decode(body)
-        return from_error(text.text if text and not text.text.lstrip().startswith("<") else "", status)
+        return from_error(_unless_html(text.text) if text else "", status)
 
 
 def from_error(error: Any, status: int | None = None) -> AttemptError:
@@ -139,5 +139,9 @@ def _upstream_message(fields: dict[str, Any]) -> str:
         case {"metadata": {"raw": raw}} if raw:
             with suppress(msgspec.DecodeError, TypeError):
                 raw = msgspec.json.decode(raw)
-            return str(_innermost(raw).get("message") or raw)
+            return _unless_html(str(_innermost(raw).get("message") or raw))
     return ""
+
+
+def _unless_html(text: str) -> str:
+    return "" if text.lstrip().startswith("<") else text
