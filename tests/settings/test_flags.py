@@ -1,6 +1,7 @@
 """The command lines that list, save and use a choice."""
 
 import pytest
+from support.terminal import Terminal
 
 
 def test_bare_provider_lists_and_neither_chats_nor_saves(machine, model, files):
@@ -33,6 +34,15 @@ def test_bare_provider_lists_and_neither_chats_nor_saves(machine, model, files):
     assert "text-embedding-9" not in result.stdout
     assert not model.requests
     assert files.saved() is None
+
+
+def test_a_terminal_gets_the_list_folded_between_ids_with_efforts_in_order(machine):
+    words = machine.ask("--provider").stdout.partition("\nopenai · ")[2].split()
+    with Terminal(machine, "ask", "--provider", columns=60, rows=200) as terminal:
+        assert terminal.wait_for_exit() == 0
+        shown = terminal.text.partition("\nopenai · ")[2]
+    assert shown.partition("Save a choice")[0].split() == words[: words.index("Save")]
+    assert "Efforts: minimal, low, medium, high" in shown
 
 
 def test_listing_survives_a_provider_that_is_down_or_misdefined(machine, gateway):

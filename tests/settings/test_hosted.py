@@ -158,6 +158,12 @@ def test_the_live_check_reports_what_works(machine, model):
     assert "A call." in model.requests[-1].text
 
 
+def test_the_live_check_reports_a_limit_without_waiting_it_out(machine, model):
+    model.script(Fail(429, "Slow down", {"retry-after": 1}))
+    result = machine.manage("doctor", "--live")
+    assert (verdicts(result), len(model.requests)) == (["FAILS"], 1) and "Slow down" in result.stdout
+
+
 def test_the_live_check_reports_what_fails_and_no_secret(machine, model):
     model.script(
         "one", says(Think("A call."), call("get_code")), Fail(400, f"{KEY} and Zq1-other77 are wrong")

@@ -146,6 +146,14 @@ def test_login_does_not_echo(machine):
     assert "sk-typed-456" in (machine.home / "ask" / "credentials.json").read_text()
 
 
+@pytest.mark.parametrize("key", ["\x03", "\x04"])
+def test_leaving_login_ends_its_line(machine, key):
+    with Terminal(machine, "sh", "-c", "trap : INT; dsh-ask login kimi; echo left $?") as terminal:
+        terminal.wait_for("API key for Kimi:")
+        terminal.type(key)
+        terminal.wait_for("\nleft 130")
+
+
 def test_a_line_of_a_dotenv_that_cannot_be_read_draws_no_warning(machine, model):
     (machine.project / ".env").write_text("what is this\nDEEPSEEK_API_KEY=sk-from-the-project\n")
     result = machine.ask("--quiet", "hi", env={"DEEPSEEK_API_KEY": None})

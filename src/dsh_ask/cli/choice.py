@@ -1,5 +1,6 @@
 """`--provider`, `--model`, `--effort` and `--lang`: listing what there is, and saving what is chosen."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from dsh_ask.settings.discovery import Contact
 
 _NAMED_EFFORTS = ("off", "none", "on", "minimal", "low", "medium", "high", "xhigh", "max")
+_INDENT = "  "
 
 
 def save_flags(settings: Settings, arguments: Arguments) -> None:
@@ -81,24 +83,43 @@ def print_providers(settings: Settings) -> None:
             if provider.id in needs_no_download
             else t("choice.needs_download")
         )
-        print(one_line(f"{provider.id} · {provider.name} · {state}"))
+        _print_folded(f"{provider.id} · {provider.name} · {state}")
         if provider.models:
             print_table(headers, _rows(provider, active))
         print()
     for provider in others:
-        print(one_line(f"{provider.id} · {provider.name} · {_what_it_needs(settings, provider)}"))
+        _print_folded(f"{provider.id} · {provider.name} · {_what_it_needs(settings, provider)}")
         if provider.models:
-            print(" ", one_line(", ".join(model.id for model in provider.models)))
-        if efforts := dict.fromkeys(effort for model in provider.models for effort in model.efforts):
-            print(" ", one_line(t("choice.line", name=t("choice.efforts"), value=", ".join(efforts))))
+            _print_folded(", ".join(model.id for model in provider.models), _INDENT)
+        if efforts := _all_efforts(provider):
+            _print_folded(t("choice.line", name=t("choice.efforts"), value=", ".join(efforts)), _INDENT)
     print()
     names = ", ".join(f"{effort} = {t(f'choice.effort.{effort}')}" for effort in _NAMED_EFFORTS)
-    print(t("choice.effort_names", names=names))
+    _print_folded(t("choice.effort_names", names=names))
     print(t("choice.legend"), t("choice.how"), sep="\n")
 
 
 def _print_line(name: str, value: str) -> None:
     print(one_line(t("choice.line", name=t(f"choice.{name}"), value=value)))
+
+
+def _print_folded(text: str, indent: str = "") -> None:
+    """A terminal gets it folded between words, so that an id can be copied whole."""
+    import wcwidth
+
+    from dsh_ask.terminal.streams import Stream
+
+    lines = [indent + one_line(text)]
+    if sys.stdout.isatty():
+        columns, _ = Stream.behind(sys.stdout).size()
+        lines = wcwidth.wrap(lines[0], columns, subsequent_indent=_INDENT, break_on_hyphens=False)
+    print(*lines, sep="\n")
+
+
+def _all_efforts(provider: Provider) -> list[str]:
+    """Those of any of its models, from the least to the most."""
+    offered = [effort for model in provider.models for effort in model.efforts]
+    return [effort for effort in dict.fromkeys([*_NAMED_EFFORTS, *offered]) if effort in offered]
 
 
 def _state(contact: "Contact | None") -> str:

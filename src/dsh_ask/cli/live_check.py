@@ -44,7 +44,7 @@ class _Exchange:
         self.replies: list[Reply] = []
         self.deltas: list[TextDelta | ReasoningDelta] = []
         self._client = Client()
-        self._route = replace(route, retries=1)
+        self._route = replace(route, retries=0)  # A failure is a finding, and a wait would look like a hang.
         filler = _FILLER * min(_FILLER_LINES, route.window // 100)
         tools = [_TOOL] if route.tools else []
         self._request = Request(session=os.urandom(8).hex(), system=filler, messages=[], tools=tools)

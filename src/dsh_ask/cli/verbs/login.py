@@ -56,8 +56,11 @@ def _check(provider: Provider, key: str) -> None:
 def _read_key(provider: str) -> str:
     key = ""
     if sys.stdin and sys.stdin.isatty():
-        with suppress(EOFError):
+        try:
             key = getpass(t("login.prompt", provider=provider))
+        except (EOFError, KeyboardInterrupt):
+            print(file=sys.stderr)  # Only Enter ends the prompt's line.
+            raise KeyboardInterrupt from None
     elif sys.stdin and (piped := decode(sys.stdin.buffer.read(_LONGEST_KEY))):
         key = piped.text
     key = key.strip()
