@@ -29,6 +29,7 @@ from dsh_ask.core.routes import Request
 from dsh_ask.llm import embedded
 from dsh_ask.llm.embedded import files, processes, prompt
 from dsh_ask.llm.embedded.messages import Failed, Finished, Generation, Words
+from dsh_ask.settings import Choice, Settings
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTION = "What is the capital of France?"
@@ -60,7 +61,9 @@ def copy(weights, tmp_path_factory):
 @pytest.fixture
 def ready(here, weights, copy):
     shutil.copytree(copy, files.quantised(str(weights)))
-    here.configure(provider="local", model=str(weights), providers={"local": {"defaultMaxTokens": 60}})
+    # The prompt that teaches tools is slow to read.
+    limits = {"defaultMaxTokens": 60, "models": [{"id": str(weights), "tools": False}]}
+    here.configure(provider="local", model=str(weights), providers={"local": limits})
     return here
 
 
@@ -327,10 +330,14 @@ def test_without_the_extra_the_error_says_how_to_get_it(here, monkeypatch):
         complete(local(SMALL))
 
 
-def test_a_models_own_files_say_what_it_can_do(here, weights, tmp_path):
-    assert embedded.describe(str(weights)) == (8192, False)
+def test_a_model_has_tools_whatever_its_template_says(here, weights):
+    route = Settings(Home(), here.project).route(Choice("local", str(weights)))
+    assert route.tools and "tools" not in files.chat_template(weights)
+
+
+def test_a_models_own_files_give_its_window(here, weights, tmp_path):
+    assert embedded.window(str(weights)) == 8192
     before = files.quantised(str(tmp_path))
     (tmp_path / "config.json").write_text('{"max_position_embeddings": 1000000}')
-    (tmp_path / "chat_template.jinja").write_text("{% if tools %}Answer in <tool_call> tags.{% endif %}")
-    assert embedded.describe(str(tmp_path)) == (32768, True)
+    assert embedded.window(str(tmp_path)) == 32768
     assert files.quantised(str(tmp_path)) != before

@@ -150,8 +150,7 @@ def _embedded_model(provider: Provider, name: str) -> Model | None:
         name = os.path.abspath(folder)
     elif name.count("/") != 1 or name.startswith((".", "/", "~")) or name.endswith("/"):
         return None
-    window, tools = embedded.describe(name)
-    return replace(provider.assume(name), window=window, tools=tools)
+    return replace(provider.assume(name), window=embedded.window(name))
 
 
 def _effort(model: Model, effort: str | None, file: Path | None) -> str | None:

@@ -371,5 +371,4 @@ def own_model_name(logged: str) -> str:
 def _embedded_models() -> list[Table]:
     from dsh_ask.llm import embedded
 
-    window, tools = embedded.describe(embedded.DEFAULT_MODEL)
-    return [{"id": embedded.DEFAULT_MODEL, "contextWindow": window, "tools": tools}]
+    return [{"id": embedded.DEFAULT_MODEL, "contextWindow": embedded.window(embedded.DEFAULT_MODEL)}]

@@ -10,16 +10,11 @@ def is_installed() -> bool:
     return all(map(find_spec, ("mistralrs", "huggingface_hub")))
 
 
-def describe(model: str) -> tuple[int, bool]:
-    """The model's window in tokens, and whether it is offered tools.
-
-    The default does better with them. Another model has them if its chat template shows that it was taught
-    to use some, or if it has yet to be downloaded.
-    """
+def window(model: str) -> int:
+    """In tokens. A model that has yet to be downloaded is taken to have the default's."""
     if model == DEFAULT_MODEL or not is_installed():
-        return _DEFAULT_WINDOW, True
+        return _DEFAULT_WINDOW
     from dsh_ask.llm.embedded import files
 
-    if source := files.on_disk(model):
-        return files.window(source), "tools" in files.chat_template(source)
-    return _DEFAULT_WINDOW, True
+    source = files.on_disk(model)
+    return files.window(source) if source else _DEFAULT_WINDOW
