@@ -177,6 +177,14 @@ def test_a_ragged_table_keeps_all_its_passwords(machine, model, command):
     assert not re.findall("Ocean|Drum93|Wint3rFig|Lone9Pine|Tall7Oak|sunflower", shown)
 
 
+def test_each_file_that_a_command_names_gives_away_its_secrets(machine, model):
+    (machine.project / "a.csv").write_text("id,password\n1,sunflower\n")
+    (machine.project / "b.csv").write_text("id,password\n1,Wint3rFig\n")
+    model.script(call("bash", command="tail -qn1 a.csv b.csv | tee /dev/stderr"))
+    machine.ask("look")
+    assert model.requests[-1].results[-1].count("1,[secret#") == 4
+
+
 def test_a_password_that_is_also_an_ordinary_word_of_its_file_stays_that_word(machine, model):
     (machine.project / "compose.yml").write_text("image: postgres\nPOSTGRES_PASSWORD: postgres\n")
     model.script(call("bash", command="grep image compose.yml"))

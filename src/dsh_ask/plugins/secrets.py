@@ -18,6 +18,7 @@ _PATH = r"[^\s'\"|&;<>()=,]+"
 _BARE_HIT = (
     r"(?m)^([^:\n]{1,204}+)(?=:)(?:(?<=\.[ct]sv|\.pem|\.key)|(?=:(?:\d+:)?[ \t\"<-]*+[Vv]alue\"?[:>]))"
 )
+_BARE_HIT_HINTS = ("sv:", ".pem:", ".key:", "alue")
 _MOST_FILES = 100
 _LARGEST_FILE = 1 << 20
 
@@ -50,9 +51,8 @@ def setup(api: PluginAPI) -> None:
         if not (printed := output.command):
             return None
         directory = context.cwd / str(context.arguments.get("workdir") or "")
-        streams = before = [printed.stdout, printed.stderr]
-        for whole in _named_files(directory, printed.command, printed.stdout):
-            streams = [text and api.secrets.mask_excerpt(text, whole) for text in streams]
+        before = [printed.stdout, printed.stderr]
+        streams = api.secrets.mask_excerpts(before, _named_files(directory, printed.command, printed.stdout))
         if streams == before:
             return None
         printed.stdout, printed.stderr = streams
@@ -72,7 +72,9 @@ def setup(api: PluginAPI) -> None:
 
 def _named_files(directory: Path, command: str, stdout: str) -> Iterator[str]:
     """The text of the files that a command names, or a search that it made."""
-    names = [*compiled(_PATH).findall(command), *compiled(_BARE_HIT).findall(stdout)]
+    names = compiled(_PATH).findall(command)
+    if any(hint in stdout for hint in _BARE_HIT_HINTS):
+        names += compiled(_BARE_HIT).findall(stdout)
     for name in list(dict.fromkeys(names))[:_MOST_FILES]:
         path = directory / os.path.expanduser(name)
         with suppress(OSError, ValueError):

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
+from re import Match
 
 from dsh_ask.core.errors import ToolError
 from dsh_ask.core.paths import make_private_directory, write_private
@@ -95,20 +96,24 @@ class Secrets:
             text = text.encode(errors="replace").decode()
         return self.hide(text)[0]
 
-    def mask_excerpt(self, excerpt: str, whole: str) -> str:
-        """Mask the secrets of `whole` in text that was cut from it, perhaps without their names."""
-        masked, hidden = self.hide(whole)
-        if not hidden:
-            return excerpt
-        self._learn(
-            variables.secret_values(("password", each) for each in hidden.values() if each in excerpt)
-        )
-        # A plain word, or a part of a secret, is masked here if `whole` has it nowhere else.
-        word = compiled(_WORD)
-        telling = set(word.findall(" ".join(hidden.values()))) - set(word.findall(masked))
-        return word.sub(
-            lambda each: self._placeholder(each[0]) if each[0] in telling else each[0], self.mask(excerpt)
-        )
+    def mask_excerpts(self, excerpts: list[str], wholes: Iterable[str]) -> list[str]:
+        """Mask the secrets of `wholes` in texts that were cut from them, perhaps without their names."""
+        values, telling = set[str](), set[str]()
+        for masked, hidden in map(self.hide, wholes):
+            if hidden:
+                values.update(hidden.values())
+                # A plain word, or a part of a secret, is masked here if its file has it nowhere else.
+                words = compiled(_WORD).findall
+                telling |= set(words(" ".join(hidden.values()))) - set(words(masked))
+        if not values:
+            return excerpts
+        quoted = (value for value in values if any(value in text for text in excerpts))
+        self._learn(variables.secret_values(("password", value) for value in quoted))
+
+        def mask_word(word: Match[str]) -> str:
+            return self._placeholder(word[0]) if word[0] in telling else word[0]
+
+        return [compiled(_WORD).sub(mask_word, self.mask(text)) for text in excerpts]
 
     def hide(self, text: str) -> tuple[str, dict[str, str]]:
         """The masked text, and the value behind each placeholder that was put in it."""
