@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 from support.machine import program
@@ -105,6 +106,33 @@ def test_a_training_log_keeps_its_best_and_its_broken_step(condensed):
     losses = [f"{abs(n - 60) / 100 + 0.25:.2f}" if n != 80 else "nan" for n in range(100)]
     shown = condensed("".join(f"INFO epoch {n} loss={loss}\n" for n, loss in enumerate(losses)))
     assert "epoch 60 loss=0.25" in shown and "epoch 80 loss=nan" in shown and shown.count("\n") < 12
+
+
+def test_a_log_of_a_million_characters_keeps_its_counts_and_whatever_is_rare(condensed):
+    chance = random.Random(1)
+    entries = [f"INFO request {chance.getrandbits(128):032x} took {20 + n % 9}ms" for n in range(30_000)]
+    entries[12_345] = "INFO request 0123456789abcdef0123456789abcdef took 900ms"
+    entries[23_456] = "ERROR lost the lease\n    at renew (lease.js:7:1)"
+    shown = condensed("\n".join(entries))
+    assert all(entries[at] in shown for at in (0, 12_345, 23_456, -1))
+    hidden = int(re.search(r"\[(\d+) more like that", shown)[1])
+    assert hidden + shown.count("INFO") == 29_999 and len(shown) < 1000
+
+
+def test_a_huge_test_run_still_loses_only_its_passes(condensed):
+    lines = [f"tests/test_orders.py::test_total[{n}] PASSED [ 50%]" for n in range(30_000)]
+    lines[7777] = "tests/test_orders.py::test_refund SKIPPED (no bank) [ 50%]"
+    shown = condensed("\n".join([*lines, "29999 passed, 1 skipped in 9s"]), "pytest -v")
+    assert shown.split("\n")[:2] == ["[29999 lines of passing tests omitted; recall r123456789]", lines[7777]]
+
+
+def test_huge_json_is_cut_with_its_records_whole(condensed):
+    records = [{"id": n, "size": n * 37 % 1001, "state": "open"} for n in range(20_000)]
+    records[9999]["state"] = "failed"
+    text = json.dumps(records, indent=2)
+    shown = condensed(text)
+    assert shown.startswith(text[:20_000]) and shown.endswith(text[-10_000:]) and '"failed"' in shown
+    assert condensed(text, limit=10**7).startswith("[20000 records:")
 
 
 def test_rows_of_numbers_are_the_answer_and_stay(condensed):

@@ -52,7 +52,11 @@ _RULES: dict[Intent, tuple[Rule, ...]] = {
 
 # A smaller saving is not worth the chance that the model asks for the raw text.
 _LEAST_SHARE_SAVED = 0.08
-_HUGE = 10_000  # lines
+_LONG_LOG = 10_000  # lines
+_HUGE = 1_000_000  # characters
+# A huge text's sample.
+_RUNS, _RUN_LINES, _WIDEST = 5, 400, 500
+_MOST_LEFT_OF_SAMPLE = 0.8
 
 
 def condense(text: str, view: View) -> str:
@@ -65,25 +69,53 @@ def _shorten(text: str, view: View) -> str:
     if view.intent == "read" or (view.intent == "tail" and not logs.is_log(text)):
         return text
     plain = screen.as_seen(text, view)
-    lines = plain.split("\n")
-    if plain.endswith("\n"):
-        lines.pop()
-    rules = _RULES[view.intent]
-    # Folding a huge log first spares the other rules nearly every line.
-    if len(lines) > _HUGE and logs.fold_by_shape in rules and logs.is_log(plain):
-        lines = logs.fold_by_shape(lines, view)
+    rules, is_log = _RULES[view.intent], logs.is_log(plain)
+    # Folding a long log first spares the other rules nearly every line.
+    if is_log and logs.fold_by_shape in rules and plain.count("\n") > _LONG_LOG:
+        lines = logs.fold_log(plain, view)
         rules = tuple(rule for rule in rules if rule is not logs.fold_by_shape)
-    if view.intent not in ("tail", "search"):
+    elif _is_huge(len(plain), view) and records.looks_like_json(plain) and not is_log:
+        return plain  # A table would be cut too, and folding its lines would mix up the records.
+    else:
+        lines = plain.split("\n")
+        if plain.endswith("\n"):
+            lines.pop()
+    if view.intent not in ("tail", "search") and _is_worth_running(sections.lift_prefixes, lines, view):
         lines = sections.lift_prefixes(lines, view)
     for rule in (*_QUOTING, sections.mark_dividers):
         lines = _apply(rule, lines, view, must_save=False)
     for rule in rules:
-        lines = _apply(rule, lines, view, must_save=True)
-    if view.intent in ("watch", "named", "run"):
-        lines = fold_blocks(lines, lambda count: view.note(f"{count} lines as they first came above"))
-    if sum(map(len, lines)) + len(lines) > view.limit:
+        if _is_worth_running(rule, lines, view):
+            lines = _apply(rule, lines, view, must_save=True)
+    if view.intent in ("watch", "named", "run") and _is_worth_running(_fold_blocks, lines, view):
+        lines = _fold_blocks(lines, view)
+    if _size(lines) > view.limit and _is_worth_running(logs.fold_any_lines, lines, view):
         lines = _apply(logs.fold_any_lines, lines, view, must_save=True)
-    return _if_clearly_smaller("\n".join(lines) + "\n", _if_clearly_smaller(plain, text))
+    return _if_clearly_smaller("\n".join([*lines, ""]), _if_clearly_smaller(plain, text))
+
+
+def _is_huge(size: int, view: View) -> bool:
+    return size > max(_HUGE, view.limit)
+
+
+def _is_worth_running(rule: Rule, lines: list[str], view: View) -> bool:
+    """Nearly all of a huge text will be cut, unless a rule folds a good part of it."""
+    if not _is_huge(_size(lines), view):
+        return True
+    if rule in _RESHAPING:  # These keep every value.
+        return False
+    sample = _sample(lines)
+    return _size(rule(sample, view)) < _size(sample) * _MOST_LEFT_OF_SAMPLE
+
+
+def _sample(lines: list[str]) -> list[str]:
+    """Evenly spaced runs of lines. The last run ends the text, since that is where a summary is."""
+    ends = reversed(range(len(lines), 0, -max(len(lines) // _RUNS, _RUN_LINES)))
+    return [line[:_WIDEST] for end in ends for line in lines[max(end - _RUN_LINES, 0) : end]]
+
+
+def _fold_blocks(lines: list[str], view: View) -> list[str]:
+    return fold_blocks(lines, lambda count: view.note(f"{count} lines as they first came above"))
 
 
 def _apply(rule: Rule, lines: list[str], view: View, *, must_save: bool) -> list[str]:
@@ -95,6 +127,10 @@ def _apply(rule: Rule, lines: list[str], view: View, *, must_save: bool) -> list
             after = before
         result += after
     return result
+
+
+def _size(lines: list[str]) -> int:
+    return sum(map(len, lines)) + len(lines)
 
 
 def _tokens(lines: list[str]) -> int:

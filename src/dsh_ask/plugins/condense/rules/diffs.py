@@ -12,16 +12,14 @@ _HEADER = re.compile(r"(?:index|---|\+\+\+|new|old mode|deleted|rename|copy|Bina
 def protect(lines: list[str], view: View) -> list[str]:
     # Each file, and whatever lies between it and the next.
     files: list[list[str]] = []
-    gaps: list[list[str]] = [[]]
-    at = 0
-    while at < len(lines):
-        if _starts_file(lines, at):
-            start, at = at, _file_end(lines, at + 1)
-            files.append(lines[start:at])
-            gaps.append([])
-        else:
-            gaps[-1].append(lines[at])
-            at += 1
+    gaps: list[list[str]] = []
+    end = 0
+    for at, line in enumerate(lines):
+        if at >= end and line.startswith(("--- ", "diff --")) and _starts_file(lines, at):
+            gaps.append(lines[end:at])
+            end = _file_end(lines, at + 1)
+            files.append(lines[at:end])
+    gaps.append(lines[end:])
     result = gaps[0]
     for shown, gap in zip(share_between_files(files, view), gaps[1:], strict=True):
         result += [*map(Verbatim, shown), *gap]

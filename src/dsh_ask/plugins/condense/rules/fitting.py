@@ -1,11 +1,12 @@
 """The last resort, for text that is still too long: cuts that say what they took."""
 
 from collections.abc import Iterable
-from itertools import accumulate, takewhile
+from itertools import accumulate, chain, takewhile
 
 from dsh_ask.plugins.condense.rules.view import View, speaks_of_trouble
 
 _MARKER_ROOM = 100
+_BATCH = 100
 
 
 def fit(text: str, view: View, *, is_raw: bool) -> str:
@@ -19,14 +20,26 @@ def fit(text: str, view: View, *, is_raw: bool) -> str:
     start = _count_fitting(lines, room // 2)
     end = len(lines) - _count_fitting(reversed(lines), room // 4)
     middle = lines[start:end]
-    alarms = [] if view.intent == "read" else list(dict.fromkeys(filter(speaks_of_trouble, middle)))
-    alarms = alarms[: _count_fitting(alarms, room // 4)]
+    alarms = [] if view.intent == "read" else _alarms(middle, room // 4)
     size = f"lines {start + 1}-{end}" if is_raw else f"{len(middle)} lines"
     if alarms:
         cut = [view.note(f"{size} omitted, except these {len(alarms)}"), *alarms, "[end of the omitted part]"]
     else:
         cut = [view.note(f"{size} omitted")]
     return "\n".join([*lines[:start], *cut, *lines[end:]])[: view.limit]
+
+
+def _alarms(lines: list[str], room: int) -> list[str]:
+    """The first distinct lines that speak of trouble. Most batches have none, and are passed over whole."""
+    batches = (lines[at : at + _BATCH] for at in range(0, len(lines), _BATCH))
+    suspects = chain.from_iterable(batch for batch in batches if speaks_of_trouble("\n".join(batch)))
+    alarms: list[str] = []
+    for line in filter(speaks_of_trouble, suspects):
+        if line not in alarms:
+            if (room := room - len(line) - 1) < 0:
+                break
+            alarms.append(line)
+    return alarms
 
 
 def share_between_files(files: list[list[str]], view: View) -> list[list[str]]:
@@ -57,7 +70,6 @@ def _count_fitting(lines: Iterable[str], room: int) -> int:
 
 
 def _clip(line: str, room: int, view: View) -> str:
-    half = (room - _MARKER_ROOM) // 2
-    if len(line) < room or half <= 0:
+    if len(line) < room or (half := (room - _MARKER_ROOM) // 2) <= 0:
         return line
     return line[:half] + view.omitted(len(line) - 2 * half, "characters") + line[-half:]

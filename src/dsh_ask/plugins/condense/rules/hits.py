@@ -3,6 +3,7 @@
 import re
 from itertools import groupby
 from operator import itemgetter
+from sys import intern
 
 from dsh_ask.plugins.condense.rules.fitting import share_between_files
 from dsh_ask.plugins.condense.rules.view import Verbatim, View
@@ -12,6 +13,7 @@ _PATH = r"((?:[A-Za-z]:)?(?=[^\s:]{0,300}?[./\\][A-Za-z_])[^\s:\"'(){}=]{1,300})
 _NUMBERED = re.compile(_PATH + r":\d+:")
 _UNNUMBERED = re.compile(_PATH + r":(?!//)")
 _DIAGNOSTIC = re.compile(r"\S+:\d+: \S")
+_LINE_NUMBER = re.compile(r"([:-])\d+\1")
 _FEWEST = 4
 
 
@@ -38,11 +40,11 @@ def _is_all_hits(lines: list[str]) -> bool:
 
 def _paths(lines: list[str], pattern: re.Pattern[str]) -> list[str]:
     """The file of each line, or "". A context line, `path-12-text`, is told by the hit above or below it."""
-    paths = [found[1] if (found := pattern.match(line)) else "" for line in lines]
+    paths = [intern(found[1]) if (found := pattern.match(line)) else "" for line in lines]
     for order in (range(len(lines)), reversed(range(len(lines)))):
         near = ""
         for at in order:
-            if near and lines[at].startswith(f"{near}-") and _is_context(lines[at][len(near) :], paths[at]):
+            if near and near != paths[at] and _is_context(lines[at], near, paths[at]):
                 paths[at] = near
             near = paths[at] or near
     for at in range(1, len(lines) - 1):
@@ -51,13 +53,13 @@ def _paths(lines: list[str], pattern: re.Pattern[str]) -> list[str]:
     return paths
 
 
-def _is_context(rest: str, own_path: str) -> bool:
+def _is_context(line: str, path: str, own_path: str) -> bool:
     """Context can hold what looks like a hit, and one file's name can start with another's."""
-    return not own_path or bool(re.match(r"-\d+-", rest))
+    return line.startswith(f"{path}-") and (not own_path or bool(_LINE_NUMBER.match(line, len(path))))
 
 
 def _under_heading(path: str, lines: list[str]) -> list[str]:
     if not path or (len(lines) == 1 and len(lines[0]) < 300):
         return lines
     rests = [line.removeprefix(path) for line in lines]
-    return [path, *(rest[1:] if re.match(r"([:-])\d+\1", rest) else rest for rest in rests)]
+    return [path, *(rest[1:] if _LINE_NUMBER.match(rest) else rest for rest in rests)]

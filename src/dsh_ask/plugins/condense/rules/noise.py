@@ -1,7 +1,7 @@
 """Lines that only say that work is going well."""
 
 import re
-from itertools import groupby, takewhile
+from itertools import groupby
 
 from dsh_ask.plugins.condense.rules.view import View, drop
 
@@ -69,19 +69,19 @@ _LONGEST = 4000
 def fold_passes(lines: list[str], view: View) -> list[str]:
     passes = {at for at, line in enumerate(lines) if len(line) < _LONGEST and _PASS.fullmatch(line)}
     ending = "\n".join(lines[-400:])
-    ticks = {at for at in passes if _TICK.match(lines[at])}
+    ticks = [at for at in passes if _TICK.match(lines[at])]
     # Ticks that no runner's summary accounts for may be a checklist that was the point of the command.
     if len(ticks) > sum(int("".join(counts)) for counts in _TICKS_PASSED.findall(ending)):
-        passes -= ticks
+        passes.difference_update(ticks)
     if len(passes) < _FEWEST or not _TEST_SUMMARY.search(ending):
         return lines
     # Go announces all the subtests before it reports on any.
     passes |= _but_last({at for at, line in enumerate(lines) if line.startswith("=== RUN ")})
     for at in sorted(passes):
-        if at and _ANNOUNCEMENT.match(lines[at - 1]):
+        if at and at - 1 not in passes and _ANNOUNCEMENT.match(lines[at - 1]):
             passes.add(at - 1)
-        below = range(at + 1, len(lines))
-        passes.update(takewhile(lambda index: _TAP_DETAIL.fullmatch(lines[index]), below))
+        while (at := at + 1) < len(lines) and at not in passes and _TAP_DETAIL.fullmatch(lines[at]):
+            passes.add(at)
     return drop(lines, passes, view.omitted(len(passes), "lines of passing tests"))
 
 

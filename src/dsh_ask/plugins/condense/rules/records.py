@@ -17,6 +17,11 @@ class _Number(str):
     __slots__ = ()
 
 
+def looks_like_json(text: str) -> bool:
+    """Going by its ends alone."""
+    return bool(re.match(r'\s*[\[{][\[{"\n]', text)) and text[-100:].rstrip().endswith(("]", "}"))
+
+
 def tabulate_json(lines: list[str], view: View) -> list[str]:
     text = "\n".join(lines).strip()
     if not text.startswith(("{", "[")):
