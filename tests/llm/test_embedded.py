@@ -173,6 +173,12 @@ def test_a_nested_ask_starts_no_download(machine, hub):
     assert (result.returncode, hub.paths) == (1, []) and "your own prompt" in result.stderr
 
 
+def test_the_live_check_starts_no_download(machine, hub):
+    machine.configure(provider="local", model="acme/small")
+    result = machine.manage("doctor", "--live", env=hub.env)
+    assert (result.returncode, hub.paths) == (1, []) and "not downloaded" in result.stderr
+
+
 def test_terminals_share_one_private_engine_until_it_is_unloaded(ready):
     asks = [ready.start("ask", QUESTION, env={"DSH_ASK_SESSION": name}) for name in "ab"]
     outputs = [process.communicate() for process in asks]

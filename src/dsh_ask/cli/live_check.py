@@ -18,6 +18,7 @@ from dsh_ask.core.messages import Message, Reasoning, Source, ToolSpec, Usage, t
 from dsh_ask.core.routes import Reply, Request, Route
 from dsh_ask.core.text import one_line
 from dsh_ask.llm.client import Client
+from dsh_ask.llm.embedded import files
 
 Verdict = Literal["works", "fails", "not_seen"]
 
@@ -65,7 +66,9 @@ class _Exchange:
 
 
 def run(route: Route, mask: Callable[[str], str]) -> int:
-    """Print the report. Returns the exit code."""
+    """Print the report. Returns the exit code. Raises `AskError` rather than start a download."""
+    if route.protocol == "embedded" and not files.on_disk(route.model):
+        raise AskError("live.not_downloaded", model=route.model)
     print(f"dsh-ask {__version__}, Python {platform.python_version()}, {platform.platform(terse=True)}")
     print(
         mask(one_line(f"{route.provider}/{route.model} · {route.public_url} ({route.protocol})")),
