@@ -54,6 +54,14 @@ def test_an_interrupted_undo_can_be_finished_or_taken_back(work, monkeypatch, st
     assert (work.verb(verb)[0], work.tree()) == (0, before if verb == "undo" else after)
 
 
+def test_a_draft_that_a_crash_left_does_not_stop_the_next_undo(work):
+    work.shell("echo old > a")
+    before = work.tree()
+    work.ask("echo new > b; mv b a")
+    work.shell(f"echo half > {restore._DRAFT}")
+    assert (work.verb("undo")[0], work.tree()) == (0, before)
+
+
 def test_ctrl_c_lets_an_undo_finish(work, monkeypatch):
     work.shell(START)
     before, place = work.tree(), restore.Restorer._place
@@ -64,8 +72,10 @@ def test_ctrl_c_lets_an_undo_finish(work, monkeypatch):
     assert (work.verb("undo")[0], work.tree()) == (0, before)
 
 
-def test_redo_takes_the_question_that_was_undone_last(work):
-    for name in "ab":
+def test_redo_takes_the_question_that_was_undone_last_whatever_the_clock_says(work, monkeypatch):
+    now = time.time_ns()
+    for name, hours in (("a", 0), ("b", -1)):
+        monkeypatch.setattr(time, "time_ns", lambda hours=hours: now + hours * 3600 * 10**9)
         work.ask(f"touch {name}")
         work.verb("undo")
     work.verb("redo")

@@ -55,7 +55,7 @@ class ChangeSetHeader(Struct):
     irreversible: list[str] = []
     # The bytes that it takes, once its question has ended.
     size: int = 0
-    # When its status last changed, in nanoseconds.
+    # Highest in the change set that was undone or redone last.
     turned: int = 0
 
 
@@ -72,13 +72,12 @@ class ChangeSet:
     @classmethod
     def begin(cls, home: Home, session_folder: str, origin: Origin) -> "ChangeSet":
         """Raises `OSError`."""
-        folders = _folders(home)
+        root = home.session_data("undo")
+        folders = _folders(root)
         # The number is the time, unless the clock has been set back.
         number = max(time.time_ns(), int(folders[0].name) + 1 if folders else 0)
         _expire(folders)
-        change_set = cls(
-            home.session_data("undo") / session_folder / f"{number:020}", ChangeSetHeader(origin)
-        )
+        change_set = cls(root / session_folder / f"{number:020}", ChangeSetHeader(origin))
         change_set.save()
         return change_set
 
@@ -96,6 +95,12 @@ class ChangeSet:
             return Changes(self.journal, self.tree, step)
         except (ValueError, TypeError, IndexError):
             raise DamagedRecord(self.folder) from None
+
+    def mark_turned(self) -> None:
+        """Rank it after every other. This counts instead of reading the clock, which can be set back."""
+        for folder in _folders(self.folder.parent.parent):
+            with suppress(OSError, msgspec.DecodeError):
+                self.header.turned = max(self.header.turned, _header(folder).turned + 1)
 
     def save(self, *, durable: bool = False) -> None:
         """`durable` waits for the disk, which after a build has much else to write first."""
@@ -128,7 +133,7 @@ class Changes:
     def sources(self) -> list[Change]:
         """By path. A folder is left out, unless its coming or going is all that there is to tell."""
         sources = [each for each in self.all if each.path not in self.generated]
-        parents = {os.path.dirname(each.path) for each in self.all}
+        parents = {os.path.dirname(each.path) for each in self.all} if sources else ()
         return sorted(
             (each for each in sources if not (each.is_folder and each.path in parents)),
             key=lambda each: each.path,
@@ -162,15 +167,13 @@ class DamagedRecord(AskError):
 
 def recorded_change_sets(home: Home, session_folder: str = "") -> Iterator[ChangeSet]:
     """Newest first. A damaged one is passed over, but raises `DamagedRecord` if it is of this session."""
-    for folder in _folders(home):
+    for folder in _folders(home.session_data("undo")):
         try:
             if (folder / "turn.json").exists():
                 from dsh_ask.workspace.migration import migrate
 
                 migrate(folder)
-            yield ChangeSet(
-                folder, msgspec.json.decode((folder / _HEADER).read_bytes(), type=ChangeSetHeader)
-            )
+            yield ChangeSet(folder, _header(folder))
         except FileNotFoundError:  # It is just being made or removed.
             continue
         except (msgspec.DecodeError, OSError):
@@ -178,9 +181,12 @@ def recorded_change_sets(home: Home, session_folder: str = "") -> Iterator[Chang
                 raise DamagedRecord(folder) from None
 
 
-def _folders(home: Home) -> list[Path]:
-    folders = home.session_data("undo").glob(f"*/{_NUMBERED}")
-    return sorted(folders, key=lambda folder: folder.name, reverse=True)
+def _folders(root: Path) -> list[Path]:
+    return sorted(root.glob(f"*/{_NUMBERED}"), key=lambda folder: folder.name, reverse=True)
+
+
+def _header(folder: Path) -> ChangeSetHeader:
+    return msgspec.json.decode((folder / _HEADER).read_bytes(), type=ChangeSetHeader)
 
 
 def _expire(folders: list[Path]) -> None:
@@ -188,7 +194,7 @@ def _expire(folders: list[Path]) -> None:
     for count, folder in enumerate(folders, 1):
         age = time.time() - int(folder.name) / 10**9
         with suppress(OSError, msgspec.DecodeError):
-            size += msgspec.json.decode((folder / _HEADER).read_bytes(), type=ChangeSetHeader).size
+            size += _header(folder).size
         is_old = count > _ALWAYS_KEPT and (age > KEPT_SECONDS or count >= _KEPT_QUESTIONS)
         if is_old or (count > 1 and size > _KEPT_BYTES and age > _FRESH_SECONDS):
             _remove(folder)

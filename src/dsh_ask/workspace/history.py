@@ -5,7 +5,9 @@ import stat
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
+from sys import intern
 
 from msgspec import Struct
 
@@ -24,6 +26,7 @@ from dsh_ask.safety.recorder import (
 
 # After a crash, a file that is newer than the log by more than this may have been changed by the user.
 _CRASH_SLACK_NS = 5 * 10**9
+_PIECE = 2**18
 
 
 class State(Struct, frozen=True, gc=False):
@@ -87,7 +90,7 @@ class Change(Struct, gc=False):
 
     @property
     def is_folder(self) -> bool:
-        return all(state.is_folder for state in (self.before, self.after) if state)
+        return (not self.before or self.before.is_folder) and (not self.after or self.after.is_folder)
 
 
 def looks_alike(one: State | None, other: State | None) -> bool:
@@ -128,13 +131,14 @@ class Journal:
 
     def replace(self, changes: Iterable[Change], *, durable: bool = True) -> None:
         """Make these the whole log."""
-        records = (
-            record(kind, "", change.path, state.text if state else "", state.link if state else "")
-            for change in changes
-            for kind, state in ((BEFORE, change.before), (AFTER, change.after))
-        )
-        write_private(self.folder / LOG, b"".join(records), durable=durable)
         self._records, self._read_to = [], 0
+        log = BytesIO()
+        for change in changes:
+            for kind, state in ((BEFORE, change.before), (AFTER, change.after)):
+                log.write(
+                    record(kind, "", change.path, state.text if state else "", state.link if state else "")
+                )
+        write_private(self.folder / LOG, log.getvalue(), durable=durable)
 
     def void(self, step: str) -> None:
         with open(self.folder / LOG, "ab") as log:
@@ -220,15 +224,20 @@ class Journal:
     def _read_more(self) -> None:
         with suppress(FileNotFoundError), open(self.folder / LOG, "rb") as log:
             log.seek(self._read_to)
-            content, end, _ = log.read().rpartition(b"\0\n")
-            self._read_to += len(content + end)
-            for text in os.fsdecode(content + end).split("\0\0"):
-                if text.endswith("\0\n"):  # Any other was torn by a full disk.
-                    heading, path, state = text.lstrip("\0")[:-2].split("\0/", 2)
-                    if heading[0] == VOID:
-                        self._void.add(heading[1:])
-                    else:
-                        self._records.append((heading[0], heading[1:], path, state))
+            unread = b""
+            while piece := log.read(_PIECE):
+                content, end, unread = (unread + piece).rpartition(b"\0\n")
+                self._read_to += len(content) + len(end)
+                self._add_records(os.fsdecode(content + end))
+
+    def _add_records(self, content: str) -> None:
+        for text in content.split("\0\0"):
+            if text.endswith("\0\n"):  # Any other was torn by a full disk.
+                heading, path, state = text.lstrip("\0")[:-2].split("\0/", 2)
+                if heading[0] == VOID:
+                    self._void.add(heading[1:])
+                else:
+                    self._records.append((heading[0], intern(heading[1:]), intern(path), state))
 
 
 def is_git_index(path: str) -> bool:

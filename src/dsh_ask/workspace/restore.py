@@ -36,8 +36,10 @@ class Move(Struct, gc=False):
 
 def moves_of(changes: Sequence[Change], *, backwards: bool) -> list[Move]:
     """Each folder comes before what it holds."""
-    forwards = [Move(each.path, each.before, each.after) for each in changes]
-    moves = [move.reversed for move in forwards] if backwards else forwards
+    moves = [
+        Move(each.path, each.after, each.before) if backwards else Move(each.path, each.before, each.after)
+        for each in changes
+    ]
     removed = {move.path for move in moves if move.end is None}
 
     def stays(move: Move) -> bool:
@@ -86,23 +88,25 @@ class Restorer:
         """A file that is back in the workspace must not also have a name in the journal."""
         for move in self._moves:
             for state in (move.start, move.end):
-                with suppress(OSError):
-                    if state and state.is_file and os.path.samefile(move.path, self._journal.saved(state)):
-                        os.unlink(self._journal.saved(state))
+                if state and state.is_file:
+                    with suppress(OSError):
+                        if os.path.samefile(move.path, saved := self._journal.saved(state)):
+                            os.unlink(saved)
 
     def _apply(self, moves: list[Move]) -> None:
-        with _opened({os.path.dirname(move.path) for move in moves}):
+        folders = [sys.intern(os.path.dirname(move.path)) for move in moves]
+        with _opened(set(folders)):
             now = states_now(move.path for move in moves)
             for move in reversed(moves):
                 if (found := now[move.path]) and not _can_be_replaced(found, move.end):
                     _remove(move, found)
-            folders: set[str] = set()
+            ready: set[str] = set()
             self._placed.clear()
-            for move in moves:
+            for move, folder in zip(moves, folders, strict=True):
                 if move.end and now[move.path] != move.end:
-                    if (folder := os.path.dirname(move.path)) not in folders:
+                    if folder not in ready:
                         _make_real_folder(folder)
-                        folders.add(folder)
+                        ready.add(folder)
                     self._place(move, move.end)
         for move in reversed(moves):  # Last, since a folder's own mode may shut us out.
             if move.end and move.end.is_folder:
@@ -129,21 +133,17 @@ class Restorer:
             return
         # The file itself goes back, with its other names, unless the journal will need it for comparing.
         is_needed = (is_source and status.st_nlink == 1) or is_git_index(move.path)
-        draft = os.path.join(os.path.dirname(move.path), _DRAFT)
-        try:
-            _remove_draft(draft)
-            if twin := self._placed.get(state.content_name):  # They were one file with two names.
-                os.link(twin, draft)
-            elif status.st_ino == state.inode and not is_needed:
-                os.link(saved, draft)
-                _finish_file(draft, state, is_source=False)
-            else:
+        if twin := self._placed.get(name := state.content_name):  # They were one file with two names.
+            _link(twin, move.path)
+        elif status.st_ino == state.inode and not is_needed:
+            if State.of(saved, status) != state:
+                _finish_file(saved, state, is_source=False)
+            _link(saved, move.path)
+        else:
+            with _draft_for(move.path) as draft:
                 shutil.copy2(saved, draft)
                 _finish_file(draft, state, is_source)
-            os.replace(draft, move.path)
-            self._placed[state.content_name] = move.path
-        finally:
-            _remove_draft(draft)
+        self._placed[name] = move.path
 
 
 def can_give_owner(state: State) -> bool:
@@ -176,6 +176,26 @@ def _remove(move: Move, found: State) -> None:
     _remove_draft(os.path.join(move.path, _DRAFT))
     if move.end or not os.listdir(move.path):  # A folder stays for the sake of what the user has put in it.
         os.rmdir(move.path)
+
+
+def _link(source: str, path: str) -> None:
+    try:
+        os.link(source, path)
+    except FileExistsError:
+        with _draft_for(path) as draft:
+            os.link(source, draft)
+
+
+@contextmanager
+def _draft_for(path: str) -> Iterator[str]:
+    """A name for a new file, which then takes the place of `path` in one step."""
+    draft = os.path.join(os.path.dirname(path), _DRAFT)
+    try:
+        _remove_draft(draft)  # An interrupted run may have left one.
+        yield draft
+        os.replace(draft, path)
+    finally:
+        _remove_draft(draft)
 
 
 def _remove_draft(draft: str) -> None:

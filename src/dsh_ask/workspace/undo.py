@@ -1,6 +1,5 @@
 """Undo and redo of a change set, and the rollback of one step."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -77,11 +76,13 @@ def _restore(change_set: ChangeSet, *, backwards: bool, force: bool) -> Changes:
         in_use = list(filter(is_being_written, files))
         if (strays or mixed or in_use) and not force:
             raise Conflict(sorted(mixed | strays.keys()), in_use)
-        _adopt(journal, changes.all, strays, backwards)
+        if strays:
+            _adopt(journal, changes.all, strays, backwards)
+            moves = moves_of(changes.all, backwards=backwards)
         # This also fixes what a crash left open, before the files stop telling it.
         journal.replace(changes.all)
-        moves = moves_of(changes.all, backwards=backwards)
         restorer = Restorer(journal, moves, _source_test(journal, changes))
+        change_set.mark_turned()
         try:
             restorer.prepare()
             _set_status(change_set, "undoing" if backwards else "redoing")
@@ -172,7 +173,7 @@ def _source_test(journal: Journal, changes: Changes) -> Callable[[str], bool]:
 
 
 def _set_status(change_set: ChangeSet, status: Status) -> None:
-    change_set.header.status, change_set.header.turned = status, time.time_ns()
+    change_set.header.status = status
     change_set.save(durable=True)
 
 
