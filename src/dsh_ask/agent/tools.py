@@ -1,17 +1,23 @@
 """The tool contract. A tool is declared once, as a typed function; its schema and checks follow from that."""
 
-import inspect
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Raw, Struct
 
 from dsh_ask.agent.context import ToolContext
 from dsh_ask.agent.output import Output
-from dsh_ask.core.errors import ToolError
 from dsh_ask.core.messages import ToolSpec
+from dsh_ask.core.paths import PACKAGE
 from dsh_ask.core.routes import Route
+
+if TYPE_CHECKING:
+    from dsh_ask.agent.signature import Signature
+
+# Written by `scripts/update_schemas.py`. A test fails when it is stale.
+SCHEMAS_FILE = PACKAGE / "plugins" / "schemas.json"
 
 
 class Tool(Struct):
@@ -60,53 +66,32 @@ def tool_from_function(
 
     `rename` maps Python's parameter names to the model's. A result that is not text is sent as JSON.
     """
-    parameters = list(inspect.signature(function, eval_str=True).parameters.values())
-    wants_context = bool(parameters) and parameters[0].annotation is ToolContext
-    fields = [_field(parameter) for parameter in (parameters[1:] if wants_context else parameters)]
-    shape = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True, rename=rename)
-    schema = _schema(shape)
-    required = schema.get("required", ())
+
+    @cache
+    def signature() -> "Signature":
+        from dsh_ask.agent.signature import Signature
+
+        return Signature(function, rename)
 
     def run(context: ToolContext, arguments: dict[str, Any]) -> str | Output:
-        # Models send null for an argument that they mean to leave out.
-        given = {key: value for key, value in arguments.items() if value is not None or key in required}
-        try:
-            checked = msgspec.structs.asdict(msgspec.convert(given, shape, strict=False))
-        except msgspec.ValidationError as problem:
-            names = ", ".join(schema["properties"]) or "none"
-            raise ToolError(f"Invalid arguments: {problem}. The parameters are: {names}.") from None
-        result = function(context, **checked) if wants_context else function(**checked)
+        result = signature().call(context, arguments)
         return result if isinstance(result, str | Output) else msgspec.json.encode(result).decode()
 
     summary = description or " ".join((function.__doc__ or "").split())
-    spec = ToolSpec(name or function.__name__, summary, schema)
+    spec = ToolSpec(name or function.__name__, summary, _schema_of(function, signature))
     return Tool(spec, run, parallel, repeatable, shown, for_small_models=for_small_models)
 
 
-def _field(parameter: inspect.Parameter) -> tuple[str, Any, Any]:
-    annotation: Any = Any if parameter.annotation is parameter.empty else parameter.annotation
-    if notes := getattr(annotation, "__metadata__", ()):
-        notes = [Meta(description=note) if isinstance(note, str) else note for note in notes]
-        annotation = Annotated[annotation.__origin__, *notes]
-    return (
-        parameter.name,
-        annotation,
-        msgspec.NODEFAULT if parameter.default is parameter.empty else parameter.default,
-    )
+def _schema_of(function: Callable[..., object], signature: Callable[[], "Signature"]) -> dict[str, Any]:
+    """Deriving those of our own tools would add a tenth to each question's start, so they are shipped."""
+    shipped = _shipped_schemas().get(full_name(function))
+    return msgspec.json.decode(shipped, type=dict) if shipped else signature().schema
 
 
-def _schema(shape: type) -> dict[str, Any]:
-    """The schema without what a model does not need: it is paid for on every request."""
-    definitions = msgspec.json.schema(shape)["$defs"]
-    generated = definitions.pop("Arguments")
-    for field in generated["properties"].values():
-        if not field.get("default"):
-            field.pop("default", None)
-        choices = [choice for choice in field.get("anyOf", ()) if choice != {"type": "null"}]
-        if len(choices) == 1:
-            del field["anyOf"]
-            field.update(choices[0])
-        if "enum" in field and all(isinstance(choice, str) for choice in field["enum"]):
-            field["type"] = "string"  # Gemini and Kimi refuse an enum without a type.
-    extras = {"required": generated["required"], "$defs": definitions}
-    return {"type": "object", "properties": generated["properties"]} | {k: v for k, v in extras.items() if v}
+def full_name(function: object) -> str:
+    return f"{function.__module__}.{getattr(function, '__qualname__', '')}".replace(".<locals>", "")
+
+
+@cache
+def _shipped_schemas() -> dict[str, Raw]:
+    return msgspec.json.decode(SCHEMAS_FILE.read_bytes(), type=dict[str, Raw])

@@ -15,6 +15,9 @@ def manage_main() -> int:
 def _main(name: str) -> int:
     try:
         gc.disable()  # Imports make no garbage worth looking for.
+        from dsh_ask.cli.libraries import import_lean
+
+        import_lean()
         from dsh_ask.cli.console import run_command
 
         command = __import__(f"{__name__}.{name}", fromlist=["run"])

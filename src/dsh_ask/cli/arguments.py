@@ -1,7 +1,6 @@
 """Command lines, described as data: one table gives parsing, help and shell completion."""
 
 from collections.abc import Sequence
-from getopt import GetoptError, getopt, gnu_getopt
 
 from msgspec import Struct
 
@@ -67,13 +66,7 @@ class Arguments(Struct):
 def parse(command: Command, words: Sequence[str], *, flags_first: bool = False) -> Arguments:
     """With `flags_first`, flags end at the first operand. Raises `UsageError`."""
     flags = command.by_spelling
-    attached = [f"{word}=" if word in flags and flags[word].optional else word for word in words]
-    short = "".join(f"{flag.short}:" if flag.value else flag.short for flag in flags.values() if flag.short)
-    long = [f"{flag.name}=" if flag.value else flag.name for flag in command.all_flags]
-    try:
-        found, operands = (getopt if flags_first else gnu_getopt)(attached, short, long)
-    except GetoptError as problem:
-        raise _explain(problem.opt, command) from None
+    found, operands = _split(command, words, flags_first)
     arguments = Arguments({}, list(words[len(words) - len(operands) :]) if flags_first else operands)
     for spelling, value in found:
         flag = flags[spelling]
@@ -82,6 +75,24 @@ def parse(command: Command, words: Sequence[str], *, flags_first: bool = False) 
     if "help" not in arguments:
         _check_operands(command, arguments.operands)
     return arguments
+
+
+def _split(
+    command: Command, words: Sequence[str], flags_first: bool
+) -> tuple[list[tuple[str, str]], list[str]]:
+    """The flags with their values, and the operands."""
+    if not any(word.startswith("-") for word in words):
+        return [], list(words)
+    from getopt import GetoptError, getopt, gnu_getopt
+
+    flags = command.by_spelling
+    attached = [f"{word}=" if word in flags and flags[word].optional else word for word in words]
+    short = "".join(f"{flag.short}:" if flag.value else flag.short for flag in flags.values() if flag.short)
+    long = [f"{flag.name}=" if flag.value else flag.name for flag in command.all_flags]
+    try:
+        return (getopt if flags_first else gnu_getopt)(attached, short, long)
+    except GetoptError as problem:
+        raise _explain(problem.opt, command) from None
 
 
 def _explain(name: str, command: Command) -> UsageError:

@@ -1,5 +1,6 @@
 """`ask WORDS...`."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -86,7 +87,10 @@ def _carry_out(arguments: Arguments, settings: Settings) -> int:
     if os.environ.get("DSH_SHELL") == "1":  # A shell hook sent this; the user may have meant a command.
         options["permission_ceiling"] = at_most(options.get("permission_ceiling", "guarded"), "guarded")
     conversation = Conversation(**options | {"approve": terminal.approve})
-    return _converse(arguments, terminal, conversation, question, extras)
+    code = _converse(arguments, terminal, conversation, question, extras)
+    if not settings.config.plugins:  # One of those may count on Python to flush a file.
+        gc.freeze()  # Or the exit would spend 5 ms on collecting what the system frees anyway.
+    return code
 
 
 def _parse(words: list[str]) -> Arguments:

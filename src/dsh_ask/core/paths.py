@@ -11,7 +11,7 @@ _NO_LIMIT = float("inf")
 
 
 def repository_root(folder: Path) -> Path | None:
-    return next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), None)
+    return next((each for each in (folder, *folder.parents) if os.path.exists(f"{each}/.git")), None)
 
 
 def make_private_directory(path: Path) -> Path:

@@ -80,7 +80,7 @@ def is_unicode(name: str) -> bool:
 
 def without_controls(text: str) -> str:
     """Remove everything that a terminal would act on instead of showing."""
-    return re.sub(_CONTROLS, "", text)
+    return text if text.isprintable() else re.sub(_CONTROLS, "", text)
 
 
 def one_line(text: str) -> str:

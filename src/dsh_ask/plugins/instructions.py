@@ -35,6 +35,7 @@ class Instructions:
         # The directories of the files that any agent has read.
         self._visited: set[Path] = set()
         self._root = project_root(api.cwd)
+        self._personal_folders = [api.home.root, Path.home() / ".agents"]
         self._standing_folders = self._down_to(api.cwd)
         self._listings: dict[Path, dict[str, Path]] = {}
         # These stay out even if `CLAUDE.md` imports them or links to them.
@@ -46,7 +47,7 @@ class Instructions:
 
     def standing(self, agent: AgentContext) -> str | None:
         """The user's own files, then the project's from its root down to here."""
-        personal = self._files_in([self._api.home.root, Path.home() / ".agents"], _NAMES[:1])
+        personal = self._files_in(self._personal_folders, _NAMES[:1])
         blocks = self._blocks(agent, [*personal, *self._files_in(self._standing_folders)])
         if blocks:
             return "\n\n".join(

@@ -12,6 +12,8 @@ _MODULES: dict[Protocol, str] = {
     "ollama-chat": "ollama",
     "embedded": "chat",
 }
+# Those whose adapter has `search_fields`. Asking the adapter would mean importing it for every question.
+WITH_SEARCH: tuple[Protocol, ...] = ("openai-responses", "anthropic-messages")
 
 
 def adapter_for(protocol: Protocol) -> Adapter:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, cast
 
-from dsh_ask.plugin import Launch, Output, PluginAPI, ToolContext
+from dsh_ask.plugin import Launch, Output, PluginAPI, ToolContext, tool_from_function
 from dsh_ask.plugins.condense.rtk import find_rtk
 
 Compress = Literal["builtin", "rtk", "off"]
@@ -74,10 +74,12 @@ def setup(api: PluginAPI) -> None:
 
         return read_for_model(api.home, context.agent, handle, lines, pattern)
 
+    def rtk(context: ToolContext, command: str) -> str | Output:
+        """Run `rtk COMMAND`, such as `git status` or `gain`."""
+        assert shell
+        return shell.run(context, {"command": f"rtk {command.strip().removeprefix('rtk ')}"})
+
+    tool = tool_from_function(rtk)
     if program and shell:
         api.add_prompt_section(_RTK_GUIDANCE)
-
-        @api.tool()
-        def rtk(context: ToolContext, command: str) -> str | Output:
-            """Run `rtk COMMAND`, such as `git status` or `gain`."""
-            return shell.run(context, {"command": f"rtk {command.strip().removeprefix('rtk ')}"})
+        api.add_tool(tool)

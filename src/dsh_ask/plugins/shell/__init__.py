@@ -41,6 +41,12 @@ def setup(api: PluginAPI) -> None:
                 started.append(Commands(api, root))
         return started[0]
 
+    @api.before_tool
+    def start_sandbox(context: ToolContext) -> None:
+        """Its process then starts up while the rest of the first call is imported."""
+        if context.name == shell:
+            commands(context.agent.root)
+
     @api.tool(name=shell, description=_DESCRIPTION.format(*_WORDS[shell]), rename={"timeout_ms": "timeoutMs"})
     def run_command(
         context: ToolContext,
@@ -53,11 +59,10 @@ def setup(api: PluginAPI) -> None:
         sandbox_permissions: Annotated[Permissions | None, "Ask the user for this first"] = None,
         justification: str = "",
     ) -> Output:
-        # First, so that the sandbox's process starts up while the rest is imported.
-        starter = commands(context.agent.root)
         from dsh_ask.plugins.shell.access import ShellCommand
         from dsh_ask.plugins.shell.call import ShellCall
 
+        starter = commands(context.agent.root)
         directory = (context.cwd / os.path.expanduser(workdir)).resolve() if workdir else context.cwd
         call = ShellCall(starter, context, ShellCommand(command, shell, directory))
         call.ask_first(sandbox_permissions, justification or description)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from dsh_ask.core.errors import AskError
 from dsh_ask.core.routes import Route
-from dsh_ask.llm.protocols import adapter_for
+from dsh_ask.llm.protocols import WITH_SEARCH
 from dsh_ask.plugin import Output, PluginAPI, ToolContext, tool_from_function
 
 # A gateway that speaks their protocols need not have their search.
@@ -40,7 +40,7 @@ def setup(api: PluginAPI) -> None:
     def can_search(route: Route) -> bool:
         target = search_route(route)
         is_known = urlsplit(target.base_url).hostname in _HOSTS_WITH_SEARCH or bool(_deepseek_override(route))
-        return bool(adapter_for(target.protocol).search_fields) and (is_known or choice == "provider")
+        return target.protocol in WITH_SEARCH and (is_known or choice == "provider")
 
     if choice != "off":
         tool = tool_from_function(web_search, parallel=True)

@@ -1,0 +1,36 @@
+"""Rewrite the shipped schemas of the built-in tools from their functions' signatures.
+
+.venv/bin/python scripts/update_schemas.py [--print]
+"""
+
+import json
+import os
+import sys
+import tempfile
+from copy import deepcopy
+from unittest.mock import patch
+
+from dsh_ask.agent import tools
+from dsh_ask.app import inspect_installation
+
+
+def derive_all():
+    schemas = {}
+
+    def derive(function, signature):
+        schemas[tools.full_name(function)] = deepcopy(signature().schema)
+        return signature().schema
+
+    with (
+        tempfile.TemporaryDirectory() as home,
+        patch.dict(os.environ, DSH_HOME=home),
+        patch.object(tools, "_schema_of", derive),
+    ):
+        inspect_installation()
+    return json.dumps(schemas, indent=2) + "\n"
+
+
+if "--print" in sys.argv:
+    print(derive_all(), end="")
+else:
+    tools.SCHEMAS_FILE.write_text(derive_all(), newline="\n")
