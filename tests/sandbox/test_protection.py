@@ -1,9 +1,11 @@
 """What stays out of reach inside a writable workspace, and what happens where the sandbox falls short."""
 
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from support.machine import is_running, program, wait_until
@@ -116,14 +118,42 @@ def test_commands_from_many_threads_keep_their_own_output_and_denials(box):
         assert [denial.target for denial in result.denials] == [str(box.workspace / str(number))]
 
 
+def waiting_child(supervisor):
+    children = Path(f"/proc/{supervisor}/task/{supervisor}/children")
+    return int(wait_until(children.read_text))
+
+
 def test_a_supervisor_serves_again_and_keeps_nothing_of_the_last_command(box):
     first = box.run("touch a; echo $PPID", writes="all")
+    waiting_child(int(first.text))
     held = os.listdir(f"/proc/{int(first.text)}/fd")
     first.stop()
     for _ in range(10):
         result = box.run("touch b 2>&-; echo $PPID")
         assert (result.text, result.needs) == (first.text, {"workspace"})
     wait_until(lambda: len(os.listdir(f"/proc/{int(first.text)}/fd")) <= len(held))
+
+
+def test_a_process_made_in_advance_serves_only_under_the_same_rules(box):
+    supervisor = int(box.run("echo $PPID").text)
+    ready = waiting_child(supervisor)
+    assert int(box.run("echo $$").text) == ready
+    for changes in ({"network": True}, {}, {"hidden": [str(box.outside)]}):
+        ready = waiting_child(supervisor)
+        result = box.run("echo $$; cat $OUTSIDE/file", **changes)
+        assert int(result.text.split()[0]) != ready and not is_running(ready)
+        assert ("original" in result.text) == ("hidden" not in changes)
+    ready = waiting_child(supervisor)
+    os.kill(supervisor, signal.SIGKILL)
+    wait_until(lambda: not is_running(ready))
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_process_made_in_advance_is_replaced_if_it_was_signalled(box, number):
+    ready = waiting_child(int(box.run("echo $PPID").text))
+    os.kill(ready, number)
+    wait_until(lambda: Path(f"/proc/{ready}/stat").read_text().split()[2] in "ZT")
+    assert box.run("echo again").text == "again\n"
 
 
 def test_commands_go_on_after_the_keeper_was_killed(box):

@@ -1,7 +1,7 @@
 """The supervisor: a process that runs one command at a time, until the last of its processes has ended.
 
 There are three kinds of process. `ask` spawns a keeper. The keeper forks a supervisor for each command that
-runs at the same time. The supervisor forks the command, which confines itself and then calls `exec`.
+runs at the same time. The supervisor forks a child, which confines itself and then becomes the command.
 Only `ask` has threads: one for each command, which reads the output and the supervisor's messages.
 
 Once the command has started, the supervisor polls three descriptors: the seccomp listener, whose calls it
@@ -21,18 +21,19 @@ import time
 assert sys.platform != "win32"
 
 from dsh_ask.safety.sandbox import process_tree
+from dsh_ask.safety.sandbox.child import Child
 from dsh_ask.safety.sandbox.policy import Policy
 from dsh_ask.safety.sandbox.protocol import CommandRequest, MessageSocket
 
 if sys.platform == "linux":
-    from dsh_ask.safety.sandbox.linux import kernel, landlock, seccomp
+    from dsh_ask.safety.sandbox.linux import confinement, kernel, landlock
     from dsh_ask.safety.sandbox.linux.command import WatchedCommand
     from dsh_ask.safety.sandbox.linux.listener import SeccompListener
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any, NoReturn
+    from typing import Any
 
     if sys.platform != "linux":
         SeccompListener = Any
@@ -53,10 +54,14 @@ def supervise(channel: MessageSocket) -> None:
         kernel.adopt_orphans()
     while message := channel.receive():
         # Any other message was for the last command, and crossed its end.
-        if message[0] == "run" and not _Supervision(channel, signals).run(
-            CommandRequest.from_message(message)
-        ):
+        if message[0] != "run":
+            continue
+        if not _Supervision(channel, signals).run(CommandRequest.from_message(message)):
             break
+        if sys.platform == "linux":
+            confinement.prepare_next()
+    if sys.platform == "linux":
+        confinement.dismiss_next()
 
 
 class _Supervision:
@@ -79,7 +84,7 @@ class _Supervision:
             if sys.platform == "linux" and request.policy:
                 self._start_confined(request, request.policy)
             else:
-                self._fork(request, lambda: None)
+                self._start(Child(), request)
             self._channel.send(("started",))
         except OSError as problem:
             self._channel.send(("unavailable", str(problem)))
@@ -101,37 +106,21 @@ class _Supervision:
     if sys.platform == "linux":
 
         def _start_confined(self, request: CommandRequest, policy: Policy) -> None:
-            """The child confines itself, then sends back its seccomp listener, or why it could not."""
             abi = min(landlock.version(), request.abi)
             kernel.drop_privileges()
-            rules, program = landlock.ruleset_for(policy, abi), seccomp.build(policy.network, abi)
-            ours, theirs = MessageSocket.pair()
-
-            def confine() -> None:
-                try:
-                    rules.enforce()
-                    theirs.send("", [seccomp.enforce(program, abi)])
-                except OSError as problem:
-                    theirs.send(str(problem))
-                    raise
-
-            self._fork(request, confine)
-            theirs.close()
-            problem = ours.receive()
-            ours.close()
-            if problem != "":
-                raise OSError(problem)
-            command = WatchedCommand(ours.descriptors[0], policy, request.env, rules, self._channel)
+            rules = landlock.ruleset_for(policy, abi)
+            (notifications,) = self._start(confinement.child_under(rules, policy.network, abi), request)
+            command = WatchedCommand(notifications, policy, request.env, rules, self._channel)
             self._listener = SeccompListener(command, abi, self._shell)
             self._follow_listener()
 
-    def _fork(self, request: CommandRequest, confine: "Callable[[], None]") -> None:
-        streams = self._channel.descriptors
-        self._shell = os.fork()
-        if self._shell == 0:
-            _become_command(request, streams, confine)
-        for descriptor in streams:
-            os.close(descriptor)
+    def _start(self, child: Child, request: CommandRequest) -> list[int]:
+        self._shell, streams = child.pid, self._channel.descriptors
+        try:
+            return child.become(request, streams)
+        finally:
+            for descriptor in streams:
+                os.close(descriptor)
 
     def _is_running(self) -> bool:
         if not self._shell or self._left_nothing:
@@ -213,19 +202,3 @@ def _reap_children() -> dict[int, int]:
         if pid == 0:
             return statuses
         statuses[pid] = status
-
-
-def _become_command(request: CommandRequest, streams: list[int], confine: "Callable[[], None]") -> "NoReturn":
-    try:
-        os.setsid()  # Away from the user's terminal.
-        for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGTERM):
-            signal.signal(number, signal.SIG_DFL)
-        os.dup2(streams[0], 1)
-        os.dup2(streams[1], 2)
-        confine()
-        os.chdir(request.directory)
-        os.execve(request.argv[0], request.argv, request.env)
-    except (OSError, ValueError) as problem:
-        os.write(2, os.fsencode(f"{problem}\n"))
-    finally:
-        os._exit(126)
