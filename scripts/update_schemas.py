@@ -7,7 +7,6 @@ import json
 import os
 import sys
 import tempfile
-from copy import deepcopy
 from unittest.mock import patch
 
 from dsh_ask.agent import tools
@@ -18,8 +17,8 @@ def derive_all():
     schemas = {}
 
     def derive(function, signature):
-        schemas[tools.full_name(function)] = deepcopy(signature().schema)
-        return signature().schema
+        schemas[tools.full_name(function)] = signature().schema()
+        return signature().schema()  # Another, since a plugin may change it.
 
     with (
         tempfile.TemporaryDirectory() as home,

@@ -19,12 +19,12 @@ UNUSED = """
     agent.compaction cli.verbs net.channel link.reporter llm.embedded plugins.bubbles.detector
     plugins.condense.rules
     plugins.files.edit plugins.files.read plugins.mcp.pool plugins.subagents.team
-    plugins.web.fetch plugins.web.search safety.sandbox
+    plugins.web.fetch plugins.web.search safety.sandbox session.subagents agent.signature
     session.listing session.transcript shells terminal.live terminal.markdown web workspace.journal
 """.split()  # noqa: SIM905
 MOST_OF_OURS = 116
 # What those would import, were they left to.
-SPARED = {"dataclasses", "inspect", "typing_extensions"}
+SPARED = {"dataclasses", "inspect", "msgspec.inspect", "platform", "textwrap", "typing_extensions"}
 
 REPORT = "import sys; print(*sys.modules, file=open('modules', 'w'))"
 

@@ -16,9 +16,9 @@ from dsh_ask.core.messages import Message
 from dsh_ask.core.routes import Route
 from dsh_ask.safety.permissions import Approval, Grant, UserRefused
 from dsh_ask.session.session import Session
-from dsh_ask.session.subagents import ChildSessions
 
 if TYPE_CHECKING:
+    from dsh_ask.session.subagents import ChildSessions
     from dsh_ask.workspace.journal import QuestionJournal
 
 _LONGEST_RESULT = 64_000
@@ -62,7 +62,6 @@ class AgentContext:
         self.inbox = inbox
         self.cancellation = inbox.cancellation
         self.jobs = Jobs(runtime.secrets.mask)
-        self.children = ChildSessions(runtime.store, session, runtime.cwd)
         # The input that joins at the current step.
         self.arrivals: Sequence[Message] = ()
         self.attached: Sequence[AttachedFile] = ()
@@ -73,6 +72,12 @@ class AgentContext:
         self._runtime = runtime
         self._session = session
         runtime.secrets.disclosed.update(session.note(_DISCLOSED, list[str]) or ())
+
+    @property
+    def children(self) -> "ChildSessions":
+        from dsh_ask.session.subagents import ChildSessions
+
+        return ChildSessions(self._runtime.store, self._session, self._runtime.cwd)
 
     @property
     def messages(self) -> list[Message]:

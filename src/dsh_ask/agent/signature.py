@@ -22,17 +22,34 @@ class Signature:
         self._shape = msgspec.defstruct(
             "Arguments", fields, kw_only=True, forbid_unknown_fields=True, rename=rename
         )
-        self.schema = _schema(self._shape)
+        self._required = {each.encode_name for each in msgspec.structs.fields(self._shape) if each.required}
+
+    def schema(self) -> dict[str, Any]:
+        """The schema without what a model does not need: it is paid for on every request."""
+        definitions = msgspec.json.schema(self._shape)["$defs"]
+        generated = definitions.pop("Arguments")
+        for field in generated["properties"].values():
+            if not field.get("default"):
+                field.pop("default", None)
+            choices = [choice for choice in field.get("anyOf", ()) if choice != {"type": "null"}]
+            if len(choices) == 1:
+                del field["anyOf"]
+                field.update(choices[0])
+            if "enum" in field and all(isinstance(choice, str) for choice in field["enum"]):
+                field["type"] = "string"  # Gemini and Kimi refuse an enum without a type.
+        extras = {"required": generated["required"], "$defs": definitions}
+        return {"type": "object", "properties": generated["properties"]} | {
+            k: v for k, v in extras.items() if v
+        }
 
     def call(self, context: ToolContext, arguments: Mapping[str, Any]) -> object:
         """Raises `ToolError` if the arguments do not fit."""
         # Models send null for an argument that they mean to leave out.
-        required = self.schema.get("required", ())
-        given = {key: value for key, value in arguments.items() if value is not None or key in required}
+        given = {key: value for key, value in arguments.items() if value is not None or key in self._required}
         try:
             checked = msgspec.structs.asdict(msgspec.convert(given, self._shape, strict=False))
         except msgspec.ValidationError as problem:
-            names = ", ".join(self.schema["properties"]) or "none"
+            names = ", ".join(self._shape.__struct_encode_fields__) or "none"
             raise ToolError(f"Invalid arguments: {problem}. The parameters are: {names}.") from None
         return self._function(context, **checked) if self._wants_context else self._function(**checked)
 
@@ -47,20 +64,3 @@ def _field(parameter: inspect.Parameter) -> tuple[str, Any, Any]:
         annotation,
         msgspec.NODEFAULT if parameter.default is parameter.empty else parameter.default,
     )
-
-
-def _schema(shape: type) -> dict[str, Any]:
-    """The schema without what a model does not need: it is paid for on every request."""
-    definitions = msgspec.json.schema(shape)["$defs"]
-    generated = definitions.pop("Arguments")
-    for field in generated["properties"].values():
-        if not field.get("default"):
-            field.pop("default", None)
-        choices = [choice for choice in field.get("anyOf", ()) if choice != {"type": "null"}]
-        if len(choices) == 1:
-            del field["anyOf"]
-            field.update(choices[0])
-        if "enum" in field and all(isinstance(choice, str) for choice in field["enum"]):
-            field["type"] = "string"  # Gemini and Kimi refuse an enum without a type.
-    extras = {"required": generated["required"], "$defs": definitions}
-    return {"type": "object", "properties": generated["properties"]} | {k: v for k, v in extras.items() if v}

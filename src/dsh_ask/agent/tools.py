@@ -85,7 +85,7 @@ def tool_from_function(
 def _schema_of(function: Callable[..., object], signature: Callable[[], "Signature"]) -> dict[str, Any]:
     """Deriving those of our own tools would add a tenth to each question's start, so they are shipped."""
     shipped = _shipped_schemas().get(full_name(function))
-    return msgspec.json.decode(shipped, type=dict) if shipped else signature().schema
+    return msgspec.json.decode(shipped, type=dict) if shipped else signature().schema()
 
 
 def full_name(function: object) -> str:

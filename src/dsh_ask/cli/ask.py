@@ -87,7 +87,7 @@ def _carry_out(arguments: Arguments, settings: Settings) -> int:
     if os.environ.get("DSH_SHELL") == "1":  # A shell hook sent this; the user may have meant a command.
         options["permission_ceiling"] = at_most(options.get("permission_ceiling", "guarded"), "guarded")
     conversation = Conversation(**options | {"approve": terminal.approve})
-    code = _converse(arguments, terminal, conversation, question, extras)
+    code = _converse(arguments, settings.home, terminal, conversation, question, extras)
     if not settings.config.plugins:  # One of those may count on Python to flush a file.
         gc.freeze()  # Or the exit would spend 5 ms on collecting what the system frees anyway.
     return code
@@ -172,12 +172,17 @@ def _gather(arguments: Arguments, settings: Settings) -> tuple[str, Extras]:
 
 
 def _converse(
-    arguments: Arguments, terminal: Terminal, conversation: Conversation, question: str, extras: Extras
+    arguments: Arguments,
+    home: Home,
+    terminal: Terminal,
+    conversation: Conversation,
+    question: str,
+    extras: Extras,
 ) -> int:
     def show(event: Event) -> None:
         terminal.show(event)
         if isinstance(event, Started) and event.parent is None:
-            _introduce(event, terminal, is_named="session" in arguments)
+            _introduce(event, home, terminal, is_named="session" in arguments)
 
     interruption = Interruption(conversation, before_forced_exit=terminal.restore)
     with terminal.watching(conversation):
@@ -187,7 +192,7 @@ def _converse(
             result = interruptibly(lambda: conversation.ask(question, show, **extras))
     if interruption.exit_code:
         return interruption.exit_code
-    forget_closed_terminals(Home())
+    forget_closed_terminals(home)
     if terminal.pipe_closed:
         return EXIT_PIPE_CLOSED
     if result.outcome == "cancelled":
@@ -199,9 +204,9 @@ def _converse(
     return 0
 
 
-def _introduce(started: Started, terminal: Terminal, *, is_named: bool) -> None:
+def _introduce(started: Started, home: Home, terminal: Terminal, *, is_named: bool) -> None:
     """Remember the conversation for `--continue`, and say if it is not the last question's."""
-    has_switched = TerminalDefault(Home(), Path.cwd()).note_use(started.session)
+    has_switched = TerminalDefault(home, Path.cwd()).note_use(started.session)
     if started.title is None:
         terminal.hint(t("conversation.new"))
         if is_named:

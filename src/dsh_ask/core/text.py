@@ -3,7 +3,8 @@
 import re
 from binascii import crc32
 from collections.abc import Iterable
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from dsh_ask.core.i18n import locale_name
 
@@ -32,7 +33,7 @@ _LOCALE_WEIGHT = 4
 _SHORTEST_REDACTED = 5
 
 
-class Decoded(NamedTuple):
+class Decoded(Struct, frozen=True):
     """Text, and the encoding that it was read in."""
 
     text: str

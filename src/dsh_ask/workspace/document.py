@@ -21,7 +21,7 @@ class Document:
         """Raises `ToolError` unless `content` is text that would be saved again as the same bytes."""
         if (decoded := decode(content)) is None:
             raise Unusable("binary", path)
-        self.text, encoding = decoded
+        self.text, encoding = decoded.text, decoded.encoding
         self._path = path
         if encoding in ("utf-16", "utf-32"):  # These would save in this machine's byte order.
             encoding += "-be" if content.startswith(_BIG_ENDIAN) else "-le"

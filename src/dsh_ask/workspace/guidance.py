@@ -30,4 +30,4 @@ def read_markdown(path: Path) -> Decoded | None:
             decoded = decode(file.read(LARGEST_FILE))
     except OSError:
         return None
-    return decoded and decoded._replace(text="\n".join(decoded.text.splitlines()).strip())
+    return decoded and Decoded("\n".join(decoded.text.splitlines()).strip(), decoded.encoding)

@@ -9,7 +9,7 @@ from binascii import b2a_base64
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -21,7 +21,7 @@ from dsh_ask.core.routes import Replay, Reply, Request, Route
 Opaque = dict[str, Any]
 
 
-class EncodedImage(NamedTuple):
+class EncodedImage(Struct, frozen=True):
     """An image as it is sent."""
 
     media_type: str

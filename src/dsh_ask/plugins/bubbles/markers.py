@@ -1,7 +1,9 @@
 """Splitting a stream at `⟦問⟧`, `⟦答⟧` and their closers, wherever the deltas happen to break."""
 
 import re
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from dsh_ask.core.messages import DOUBT_MARKER
 
@@ -10,7 +12,7 @@ Span = Literal["plain", "question", "answer"]
 _LONGEST_MARKER = len("⟦/問⟧")
 
 
-class Piece(NamedTuple):
+class Piece(Struct, frozen=True):
     """Some text of a stream, and the kind of span that it is in."""
 
     span: Span

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from dsh_ask.plugin import Output, PluginAPI, Tool, ToolContext, once, tool_from_function
-from dsh_ask.plugins.subagents.config import SubagentsConfig
-from dsh_ask.session.subagents import Kind
 
 if TYPE_CHECKING:
+    from dsh_ask.plugins.subagents.config import SubagentsConfig
     from dsh_ask.plugins.subagents.team import Team
+    from dsh_ask.session.subagents import Kind
 
 _SPAWN = (
     "Delegate a self-contained task to an agent that sees only `prompt`. Siblings run at once. A background "
@@ -18,13 +18,13 @@ _FORK = "Like subagent, but it also sees this conversation's finished turns."
 
 
 def setup(api: PluginAPI) -> None:
-    config = api.config("subagents", SubagentsConfig, SubagentsConfig())
+    config = _read_config(api) if api.config("subagents", dict, None) else None
 
     @once
     def team() -> "Team":
         from dsh_ask.plugins.subagents.team import Team
 
-        return Team(api, config)
+        return Team(api, config or _read_config(api))
 
     api.add_tool(_delegation_tool(team, config, "subagent", "spawn", _SPAWN))
     api.add_tool(_delegation_tool(team, config, "subagent_fork", "fork", _FORK))
@@ -52,8 +52,14 @@ def setup(api: PluginAPI) -> None:
         return "\n".join(team().describe(context.agent, deep=scope == "descendants")) or "No subagents."
 
 
+def _read_config(api: PluginAPI) -> "SubagentsConfig":
+    from dsh_ask.plugins.subagents.config import SubagentsConfig
+
+    return api.config("subagents", SubagentsConfig, SubagentsConfig())
+
+
 def _delegation_tool(
-    team: "Callable[[], Team]", config: SubagentsConfig, name: str, kind: Kind, description: str
+    team: "Callable[[], Team]", config: "SubagentsConfig | None", name: str, kind: "Kind", description: str
 ) -> Tool:
     def delegate(
         context: ToolContext,
@@ -70,6 +76,6 @@ def _delegation_tool(
         )
 
     tool = tool_from_function(delegate, name=name, description=description, parallel=True)
-    if not config.of(kind).enable_run_in_background:
+    if config and not config.of(kind).enable_run_in_background:
         del tool.spec.parameters["properties"]["run_in_background"]
     return tool
