@@ -159,7 +159,9 @@ def test_other_clients_authorities_are_trusted_and_may_be_stale(private, tmp_pat
     monkeypatch.setenv(name, str(tmp_path / "gone.pem"))
     with pytest.raises(ProviderError, match="not trusted"):
         complete(route_to(private.url))
-    monkeypatch.setenv(name, str(tmp_path / "ca.pem"))
+    whole = (tmp_path / "ca.pem").read_bytes()
+    (tmp_path / "cut.pem").write_bytes(whole + whole[:200])
+    monkeypatch.setenv(name, str(tmp_path / "cut.pem"))
     assert complete(route_to(private.url)).content == OK
 
 

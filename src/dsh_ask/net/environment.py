@@ -1,6 +1,7 @@
 """What the user's environment says about reaching a server: the proxy to use and the authorities to trust."""
 
 import os
+import re
 import sys
 from contextlib import suppress
 from ipaddress import ip_address
@@ -19,6 +20,7 @@ _SYSTEM_BUNDLES = (
     "/etc/ssl/cert.pem",
 )
 _OTHER_CLIENTS_VARIABLES = ("CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_WHOLE_CERTIFICATE = rb"-----BEGIN [A-Z ]*CERTIFICATE-----[^-]+-----END [A-Z ]+-----"
 
 
 def proxy_variable(url: SplitResult) -> str | None:
@@ -47,8 +49,8 @@ def use_trust(curl: pycurl.Curl, *, thorough: bool = False) -> None:
     directories = [name] if (name := os.environ.get("SSL_CERT_DIR")) else []
     if thorough:
         for name in filter(None, map(os.environ.get, _OTHER_CLIENTS_VARIABLES)):
-            with suppress(NetworkError):  # A stale one is that client's concern.
-                authorities.append(_read_authorities(name))
+            with suppress(NetworkError):  # One that is stale or cut short is that client's concern.
+                authorities += re.findall(_WHOLE_CERTIFICATE, _read_authorities(name))
     if _is_hashed(_SYSTEM_DIRECTORY):
         # One certificate is looked up there by name, where a bundle has all of its 150 parsed.
         directories.append(_SYSTEM_DIRECTORY)
