@@ -110,6 +110,7 @@ def test_a_withdrawn_id_in_the_config_still_works(machine, model):
         (["--effort=hgih"], "Did you mean high? Valid: off, low, high, max."),
         (["--model=deepseek-flash", "--effort=medium", "--lang=en"], 'no effort "medium"'),
         (["--model=kimi-k3"], "ask --provider=kimi --model=kimi-k3"),
+        (["--model=kimi/kimi-k3"], "ask --provider=kimi --model=kimi-k3"),
         (["--provider=local", "--model=nonsense"], "neither a folder nor"),
     ],
 )

@@ -131,6 +131,9 @@ def _unknown_model(registry: ProviderRegistry, provider: Provider, name: str, or
     file = origins.get("model")
     # A model that was saved alone must not follow a changed default to another provider.
     if provider.models and not (file and file == origins.get("provider")):
+        prefix, _, rest = name.partition("/")
+        if not file and (owner := registry.find(prefix)) and owner.model(rest):
+            raise UsageError("settings.model_with_provider", provider=owner.id, model=rest)
         for owner in registry.sound():
             if owner.model(name) or name in owner.renamed:
                 error = AskError if file else UsageError
