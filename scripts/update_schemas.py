@@ -9,8 +9,10 @@ import sys
 import tempfile
 from unittest.mock import patch
 
+from dsh_ask import loader
 from dsh_ask.agent import tools
 from dsh_ask.app import inspect_installation
+from dsh_ask.plugins.mcp.on_demand import offer_on_demand
 
 
 def derive_all():
@@ -20,10 +22,12 @@ def derive_all():
         schemas[tools.full_name(function)] = signature().schema()
         return signature().schema()  # Another, since a plugin may change it.
 
+    setups = [*loader.built_in(), lambda api: offer_on_demand(api, {"server": []})]
     with (
         tempfile.TemporaryDirectory() as home,
         patch.dict(os.environ, DSH_HOME=home),
         patch.object(tools, "_schema_of", derive),
+        patch.object(loader, "built_in", lambda: setups),
     ):
         inspect_installation()
     return json.dumps(schemas, indent=2) + "\n"

@@ -36,7 +36,8 @@ class _Deferred(ModuleType):
             raise AttributeError(name)
         if sys.modules.get(self.__name__) is self:
             del sys.modules[self.__name__]
-        return getattr(import_module(self.__name__), name)
+        value = vars(self)[name] = getattr(import_module(self.__name__), name)
+        return value
 
 
 class _Absent(ModuleType):

@@ -25,18 +25,30 @@ class _Syntax:
     """One way to give a name a value, which is a secret if it passes `test`.
 
     `after` starts where the name ends, with one of `signs` (see `_sign_at`). `before` ends where the name
-    starts, and is looked for in the `reach` characters up to there. `name` limits the names.
+    starts, and is looked for in the `reach` characters up to there. `name` limits the names. `leads` has
+    all that `before` can end with, blanks aside; it spares prose the compiling of a long `after`.
     """
 
     def __init__(
-        self, signs: str, test: values.Test, after: str, *, before: str = "", reach: int = 250, name: str = ""
+        self,
+        signs: str,
+        test: values.Test,
+        after: str,
+        *,
+        before: str = "",
+        reach: int = 250,
+        name: str = "",
+        leads: str = "",
     ) -> None:
         self.signs, self.test, self._after, self._name = signs, test, after, name
         self._before, self._reach = rf"(?:{before})\Z", reach if before else 0
+        self._leads = tuple(leads)
 
     def value(self, text: str, start: int, end: int) -> Span | None:
         """Where the value of the name from `start` to `end` is, if `fits` agrees."""
         if self._name and not compiled(self._name).fullmatch(text, start, end):
+            return None
+        if self._leads and not text[max(start - self._reach, 0) : start].rstrip(" \t").endswith(self._leads):
             return None
         match = compiled(self._after).match(text, end)
         if match and not match.lastindex:  # The value comes before the name.
@@ -114,12 +126,13 @@ _SYNTAXES = (
     _Syntax(", ", values.is_string,
             rf"{_CLOSE}(?:,| \{{)?{_GAP}(?:{_OTHER_FIELD}{_GAP}){{0,3}}{_VALUE_FIELD}"
             rf"(?:{QUOTED}|(?P<bare>\S{{1,4096}}?)(?: ?\}})?{LINE_END})",
-            before=rf"{_NAME_FIELD}|variable \"|<", reach=80),
+            before=rf"{_NAME_FIELD}|variable \"|<", reach=80, leads=":=\\\"'<"),
     _Syntax(" ", values.is_string, r"\\?[\"']\s{0,64}(?:\}|/>)",
             before=rf"{_VALUE_FIELD}{QUOTED},?\s*{_QUOTE}{_NAME_FIELD}"),
 
     # XML: <password>x<, <entry key="password">x<, and <name>password</name><value>x<.
-    _Syntax("> ", values.is_string, rf"(?: [^<>]{{0,200}})?>{_ELEMENT_TEXT}", before=r"<(?:\w+:)?", reach=20),
+    _Syntax("> ", values.is_string, rf"(?: [^<>]{{0,200}})?>{_ELEMENT_TEXT}",
+            before=r"<(?:\w+:)?", reach=20, leads="<:"),
     _Syntax(">", values.is_string, rf"[\"']>(?:{_GAP}<value>)?{_ELEMENT_TEXT}", before=_NAME_FIELD, reach=20),
     _Syntax("<", values.is_string, rf"</[\w:-]{{1,20}}>{_GAP}<(?:[\w-]{{0,9}}value|string)>{_ELEMENT_TEXT}"),
 
