@@ -1,5 +1,6 @@
 import inspect
 import os
+import signal
 import tempfile
 from collections import Counter
 
@@ -25,6 +26,10 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     settings.load_profile("fast" if config.getoption("--fast") else "seeded")
+    # `nohup` and a script's `&` ignore these. The programs under test would inherit that, but not a handler.
+    for name in ("SIGHUP", "SIGINT", "SIGQUIT"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_IGN:
+            signal.signal(getattr(signal, name), lambda *_: None)
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -1,10 +1,13 @@
 import json
+from typing import get_args
 
 import pytest
 from support.machine import KEY
 from support.model import Fail, Raw, call
 
 from dsh_ask import AskError, ask, events
+from dsh_ask.core.routes import Protocol
+from dsh_ask.llm.protocols import WITH_SEARCH, adapter_for
 
 SEARCH = call("web_search", queries=["first", "second"])
 PAGES = [
@@ -138,3 +141,7 @@ def test_searxng(inside, model, site):
     model.script(SEARCH)
     ask("hi")
     assert "search.formats" in model.requests[-1].results[0]
+
+
+def test_the_list_of_protocols_with_search_agrees_with_their_adapters():
+    assert set(WITH_SEARCH) == {each for each in get_args(Protocol) if adapter_for(each).search_fields}
