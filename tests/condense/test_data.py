@@ -126,6 +126,13 @@ def test_a_huge_test_run_still_loses_only_its_passes(condensed):
     assert shown.split("\n")[:2] == ["[29999 lines of passing tests omitted; recall r123456789]", lines[7777]]
 
 
+def test_a_huge_text_that_is_no_log_is_folded_if_its_lines_are_alike(condensed):
+    lines = [f"copied part {n} of the archive to shelf {n % 977}" for n in range(30_000)]
+    lines[15_000] = "the shelf is nearly full"
+    shown = condensed("\n".join(lines))
+    assert lines[15_000] in shown and "more like that" in shown and len(shown) < 1000
+
+
 def test_huge_json_is_cut_with_its_records_whole(condensed):
     records = [{"id": n, "size": n * 37 % 1001, "state": "open"} for n in range(20_000)]
     records[9999]["state"] = "failed"

@@ -92,7 +92,9 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         """Replace every secret, and every lone surrogate, which no log or request can hold."""
-        if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
             text = text.encode(errors="replace").decode()
         return self.hide(text)[0]
 

@@ -57,6 +57,8 @@ _HUGE = 1_000_000  # characters
 # A huge text's sample.
 _RUNS, _RUN_LINES, _WIDEST = 5, 400, 500
 _MOST_LEFT_OF_SAMPLE = 0.8
+# Folding any lines is the slowest rule, and helps only if the text then about fits.
+_MOST_LEFT_BY_LAST_RULE = 0.25
 
 
 def condense(text: str, view: View) -> str:
@@ -105,7 +107,8 @@ def _is_worth_running(rule: Rule, lines: list[str], view: View) -> bool:
     if rule in _RESHAPING:  # These keep every value.
         return False
     sample = _sample(lines)
-    return _size(rule(sample, view)) < _size(sample) * _MOST_LEFT_OF_SAMPLE
+    most_left = _MOST_LEFT_BY_LAST_RULE if rule is logs.fold_any_lines else _MOST_LEFT_OF_SAMPLE
+    return _size(rule(sample, view)) < _size(sample) * most_left
 
 
 def _sample(lines: list[str]) -> list[str]:
