@@ -155,3 +155,13 @@ def test_a_callers_own_filter_is_respected(project):
     for tail in ("grep PASSED", "tail -40"):
         raw, shown = project.run(f"pytest -v -k fine | {tail}")
         assert shown == raw and raw.count("PASSED") == 30
+
+
+def test_failures_of_one_name_in_several_files_keep_their_ids(project):
+    cases = "".join(f"    def test_{n}(self):\n        assert 1 == 2\n" for n in range(6))
+    project.write("shared.py", f"class Cases:\n{cases}")
+    for name in "ab":
+        project.write(f"test_{name}.py", "from shared import Cases\nclass TestAll(Cases): pass\n")
+    raw, shown = project.run("pytest -p no:cacheprovider")
+    assert len(shown) < len(raw)
+    assert all(f"FAILED test_{name}.py::TestAll::test_{n}" in shown for name in "ab" for n in range(6))

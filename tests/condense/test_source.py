@@ -83,6 +83,15 @@ def test_a_huge_file_in_a_diff_hides_no_other(project):
     assert "".join(f"+{line}\n" for line in MODULE.split("\n")[:-1]) in shown
 
 
+@pytest.mark.parametrize("options", ["", "--oneline"])
+def test_a_long_history_shows_its_newest_commits_whole(project, options):
+    project.commit()
+    change = "for f in a b c d e; do seq -f $f$n-%g 30 > $f; done; git add .; git commit -m $n"
+    project.run(f"for n in $(seq 60); do {change}; done")
+    raw, shown = project.run(f"git log -p {options}")
+    assert len(raw) > 64_000 >= len(shown) and shown.startswith(raw[:25_000])
+
+
 @pytest.mark.parametrize("options", ["-rn", "-rn -C1", "-r"])
 def test_search_hits_can_be_put_back_together(project, options):
     for name in ("src/deep/mod-1-a.py", "src/deep/mod-1-a.py-old.py", "src/other.py"):

@@ -65,6 +65,16 @@ def test_a_tunnel_goes_through_the_users_proxy(run, web):
     assert web[0] == "a.test:8443" and run.approvals[0].targets == ["a.test:8443"]
 
 
+def test_the_model_is_told_why_an_allowed_connection_failed(run, monkeypatch):
+    program("curl")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("https_proxy", f"http://me:hunter2@127.0.0.1:{deaf.getsockname()[1]}")
+        (result,) = run("curl -sS https://a.test/", answer=True)
+    assert "502" in result and "the proxy could not make it: Failed to connect" in result
+    assert "hunter2" not in result
+
+
 def test_each_host_asks_and_a_no_rolls_back(run, inside, web):
     command = "curl -s http://a.test/ http://b.test/ > page; touch ~/after"
     (result,) = run(command, answer=lambda approval: approval.targets == ["a.test"])

@@ -45,7 +45,7 @@ def test_an_approved_command_is_rolled_back_and_run_again_in_the_same_step(run, 
     assert run("echo 1 > $TMPDIR/log", command, answer=True)[1] == "done\n"
     assert (inside.project.parent / "out").read_text() == "1\n2\nx\n" and len(model.requests) == 3
     assert run.grants == ["unconfined"] and str(inside.project.parent / "out") in run.approvals[0].reason
-    assert "cannot be undone" not in run.approvals[0].reason
+    assert "changes cannot be undone" not in run.approvals[0].reason
 
 
 @pytest.mark.parametrize("answer", [Decision("no", "Use make."), Decision("unavailable")])
@@ -73,10 +73,11 @@ def test_a_command_that_has_used_the_network_is_never_repeated(run, inside, conn
     (result,) = run(f"{connect} >> a; echo b > ../b; cat a", answer=True)
     assert (result, run.grants) == ("connected\n", ["network", "unconfined"])
     assert (inside.project.parent / "b").read_text() == "b\n"
+    assert run.approvals[1].reason.endswith("outside the workspace cannot be undone.")
     (inside.project / "script").write_text("ss -ltnp")
     result = run(f"{connect} >> a; sh script", answer=True, session="main")[-1]
     assert "partly run" in result and (inside.project / "a").read_text() == "connected\n" * 2
-    assert "no other effect of" in inside.manage("undo").stderr
+    assert "cannot take back" in inside.manage("undo").stderr
 
 
 def test_the_least_grant_is_asked_for(run, repository, connect):
@@ -252,7 +253,7 @@ def test_only_guarded_stops_for_a_change_past_the_budget(run, inside, permission
         file.truncate(3 << 30)
     run("touch small; mv huge moved; rm moved", answer=True, permission=permission, session="main")
     assert run.grants == grants and [path.name for path in inside.project.iterdir()] == ["small"]
-    assert "no other effect of" in inside.manage("undo").stderr and not list(inside.project.iterdir())
+    assert "cannot take back" in inside.manage("undo").stderr and not list(inside.project.iterdir())
 
 
 def test_a_workspace_too_large_for_a_snapshot_is_said_to_be(run, inside, monkeypatch, either_way):
@@ -261,7 +262,7 @@ def test_a_workspace_too_large_for_a_snapshot_is_said_to_be(run, inside, monkeyp
     (inside.project / "a").touch()
     run("touch b", "touch ../b")
     assert run.grants == ["workspace", "unconfined"][launcher.SEES_CALLS :]
-    assert all("cannot be undone" in approval.reason for approval in run.approvals)
+    assert all("changes cannot be undone" in approval.reason for approval in run.approvals)
 
 
 def test_with_no_sandbox_commands_ask_first_and_read_only_refuses(run, inside, monkeypatch):

@@ -199,3 +199,17 @@ def test_many_edits_keep_only_the_first_and_last_version(work, inside):
     work.ask(*(f"sed -i s/^{n}$/x/ a" for n in range(1, 6)))
     kept = sum(path.stat().st_size for path in (inside.home / "ask/undo").rglob("*") if path.is_file())
     assert kept < 2.1 * (work.folder / "a").stat().st_size
+
+
+@pytest.mark.parametrize(("verb", "opposite"), [("undo", "redo"), ("redo", "undo")])
+def test_the_users_version_is_still_theirs_after_it_was_forced_away_and_brought_back(work, verb, opposite):
+    work.shell("echo old > a")
+    work.ask("echo new > a")
+    if verb == "redo":
+        work.verb("undo")
+    work.shell("echo mine >> a")
+    mine = work.tree()
+    assert work.verb(verb, "--force")[0] == work.verb(opposite)[0] == 0
+    code, said = work.verb(verb)
+    assert code == 1 and "You have changed a since" in said and work.tree() == mine
+    assert work.verb(verb, "--force")[0] == 0 and "mine" not in (work.folder / "a").read_text()

@@ -101,7 +101,7 @@ def test_an_unconfined_command_is_undone_by_its_snapshot(work):
         "bash", command="git commit -qam x; rm -r build", sandbox_permissions="danger-full-access"
     )
     assert work.check_round_trip(unconfined, answer=True)[1]
-    assert "no other effect of" in work.verb("undo")[1]
+    assert "cannot take back" in work.verb("undo")[1]
 
 
 def test_a_moved_file_has_no_extra_name_in_the_journal(work):

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from dsh_ask.agent.output import Output
 from dsh_ask.core.i18n import t
-from dsh_ask.core.text import one_line
+from dsh_ask.core.text import clip_end, one_line
 
 LONGEST_WAIT_MS = 600_000
 # How often a wait looks for Ctrl-C.
@@ -40,9 +40,7 @@ class Jobs:
 
     def add(self, label: str, job: Job) -> str:
         """Return the job's id."""
-        label = one_line(self._mask(label))
-        if len(label) > _LONGEST_LABEL:
-            label = f"{label[:_LONGEST_LABEL]}…"
+        label = clip_end(one_line(self._mask(label)), _LONGEST_LABEL)
         with self._adding:
             job_id = f"job-{len(self.by_id) + 1}"
             self.by_id[job_id] = (label, job)

@@ -15,7 +15,7 @@ from dsh_ask.core.debug import DebugLog
 from dsh_ask.core.errors import AskError, Unfinished
 from dsh_ask.core.events import Event, Listener, Notice
 from dsh_ask.core.messages import Message
-from dsh_ask.core.text import one_line
+from dsh_ask.core.text import clip_end, one_line
 from dsh_ask.llm.client import Client
 from dsh_ask.safety.permissions import Gate
 from dsh_ask.safety.secrets import Secrets
@@ -128,7 +128,9 @@ class Runtime:
                     session_id, os.fsencode(self.cwd), terminal_identity() if self.has_terminal else ""
                 )
                 if self.question:
-                    origin.question = one_line(self.secrets.mask(self.question.typed))[:_LONGEST_TITLE]
+                    origin.question = clip_end(
+                        one_line(self.secrets.mask(self.question.typed)), _LONGEST_TITLE
+                    )
                     origin.message = self.question.id
                 self._journal = QuestionJournal(self.home, session_folder, origin, self.gate.note_change)
                 self.closers.insert(0, self._journal.close)  # After all commands have been stopped.

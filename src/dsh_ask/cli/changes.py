@@ -13,8 +13,8 @@ from dsh_ask.session.default import current_session
 from dsh_ask.session.identity import terminal_identity
 from dsh_ask.session.store import Store
 from dsh_ask.workspace import undo
-from dsh_ask.workspace.change_set import ChangeSet, recorded_change_sets
-from dsh_ask.workspace.notes import UndoNote, Verb
+from dsh_ask.workspace.change_set import ChangeSet, Verb, recorded_change_sets
+from dsh_ask.workspace.notes import UndoNote
 from dsh_ask.workspace.report import short_name
 
 _MOST_NAMED = 20

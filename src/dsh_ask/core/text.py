@@ -101,6 +101,10 @@ def redact(message: str, credentials: Iterable[str]) -> str:
     return message
 
 
+def clip_end(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
 def clip_middle(text: str, limit: int) -> str:
     """Keep the start and the end of `text`, about `limit` characters in all, and say what is missing."""
     if len(text) <= limit:

@@ -24,6 +24,8 @@ class Proxy:
 
     def __init__(self, listener: socket.socket, on_wanted: Callable[[str], object]) -> None:
         self.was_used = False
+        # Why the last connection failed. Most programs report only the status, 502.
+        self.failure = ""
         self._listener = listener
         self._on_wanted = on_wanted
         self._allowed: set[str] = set()
@@ -70,7 +72,8 @@ class Proxy:
                     path = url._replace(scheme="", netloc="").geturl() or "/"
                     request[0] = f"{method} {path} {version}".encode()
             except (ValueError, OSError, pycurl.error) as problem:
-                reason = " ".join(str(problem.args[-1]).split()).encode("ascii", "replace")
+                self.failure = " ".join(str(problem.args[-1]).split())
+                reason = self.failure.encode("ascii", "replace")
                 client.sendall(b"HTTP/1.1 502 %s\r\nContent-Length: 0\r\n\r\n" % reason)
                 return
             stack.enter_context(server).settimeout(None)

@@ -16,7 +16,7 @@ from dsh_ask.core.errors import AskError
 from dsh_ask.core.lock import Lock
 from dsh_ask.core.messages import Details, Message, Source, Text, ToolSpec, own_kind, tokens_in, tool_message
 from dsh_ask.core.routes import Route
-from dsh_ask.core.text import one_line
+from dsh_ask.core.text import clip_end, one_line
 from dsh_ask.safety.permissions import Mode
 from dsh_ask.session.history import (
     ACCEPTED,
@@ -157,7 +157,7 @@ class Session:
 
     def add_input(self, message: Message) -> None:
         seq = self.add("user/message", message, surface_op="append")
-        title = one_line(message.text.strip().partition("\n")[0][:_TITLE_LENGTH])
+        title = one_line(clip_end(message.text.strip().partition("\n")[0], _TITLE_LENGTH))
         if title and message.source.kind == "user" and "session/title" not in self.history.latest:
             self.add("session/title", {"title": title, "messageSeqs": [seq], "source": {"kind": "fallback"}})
 

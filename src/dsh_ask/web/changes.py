@@ -11,8 +11,8 @@ from dsh_ask.core.home import Home
 from dsh_ask.session.store import Store
 from dsh_ask.session.transcript import QuestionItem, Transcript
 from dsh_ask.workspace import undo
-from dsh_ask.workspace.change_set import ChangeSet, Status, recorded_change_sets
-from dsh_ask.workspace.notes import UndoNote, Verb
+from dsh_ask.workspace.change_set import ChangeSet, Status, Verb, recorded_change_sets
+from dsh_ask.workspace.notes import UndoNote
 from dsh_ask.workspace.report import Kind, ReportEntry, items_of, short_name
 
 _MOST_FILES = 100

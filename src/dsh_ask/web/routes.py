@@ -29,7 +29,7 @@ from dsh_ask.web.handover import Handover
 from dsh_ask.web.markup import render
 from dsh_ask.web.service import WebService
 from dsh_ask.web.turns import turn_options
-from dsh_ask.workspace.notes import Verb
+from dsh_ask.workspace.change_set import Verb
 
 LARGEST_BODY = 2**20
 

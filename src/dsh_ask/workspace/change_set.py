@@ -31,6 +31,7 @@ _NUMBERED = "[0-9]" * 20
 
 # `undoing` and `redoing` last only if they were interrupted. `skipped` changes stay, and are passed over.
 Status = Literal["done", "undoing", "undone", "redoing", "skipped"]
+Verb = Literal["undo", "redo"]
 
 
 class Origin(Struct):
@@ -57,6 +58,8 @@ class ChangeSetHeader(Struct):
     size: int = 0
     # Highest in the change set that was undone or redone last.
     turned: int = 0
+    # The user's own versions that a forced undo or redo took in, by the verb that would remove them again.
+    adopted: dict[Verb, list[bytes]] = {}
 
 
 class ChangeSet:

@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from dsh_ask.core.home import Home
 from dsh_ask.core.paths import prune, write_private
 
 if TYPE_CHECKING:
+    from dsh_ask.workspace.change_set import Verb
     from dsh_ask.workspace.report import ReportEntry
 
 _MOST_NAMED = 20
 _MOST_SESSIONS = 1000
-
-Verb = Literal["undo", "redo"]
 
 
 class UndoNote:
@@ -28,7 +27,7 @@ class UndoNote:
         except FileNotFoundError:
             return ""
 
-    def add(self, verb: Verb, question: str, items: "Sequence[ReportEntry]", cwd: Path) -> None:
+    def add(self, verb: "Verb", question: str, items: "Sequence[ReportEntry]", cwd: Path) -> None:
         """The names of `items` are relative to `cwd`."""
         from datetime import datetime
 

@@ -1,5 +1,6 @@
 """Undo and redo of a change set, and the rollback of one step."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,9 +10,9 @@ from msgspec.structs import replace
 from dsh_ask.core.errors import AskError
 from dsh_ask.core.lock import try_lock
 from dsh_ask.safety.recorder import has_same_content, is_being_written, objects_folder
-from dsh_ask.workspace.change_set import Changes, ChangeSet, Status
+from dsh_ask.workspace.change_set import Changes, ChangeSet, Status, Verb
 from dsh_ask.workspace.history import Change, Journal, State, looks_alike, states_now
-from dsh_ask.workspace.notes import UndoNote, Verb
+from dsh_ask.workspace.notes import UndoNote
 from dsh_ask.workspace.report import ReportEntry, items_of, short_name
 from dsh_ask.workspace.restore import Move, Restorer, can_give_owner, moves_of
 
@@ -34,7 +35,7 @@ def turn(
     Raises `Conflict` or `AskError`, with nothing changed.
     """
     try:
-        changes = _restore(change_set, backwards=verb == "undo", force=force)
+        changes = _restore(change_set, verb, force=force)
     except OSError as problem:
         path = short_name(str(problem.filename or change_set.folder), cwd)
         raise AskError("undo.failed", path=path, cause=problem.strerror) from None
@@ -63,19 +64,23 @@ def roll_back(journal: Journal, step: str) -> bool:
     return True
 
 
-def _restore(change_set: ChangeSet, *, backwards: bool, force: bool) -> Changes:
-    header, journal = change_set.header, change_set.journal
+def _restore(change_set: ChangeSet, verb: Verb, *, force: bool) -> Changes:
+    header, journal, backwards = change_set.header, change_set.journal, verb == "undo"
     with _locked(change_set):
         changes, earlier = change_set.changes(), header.status
         if header.irreversible and earlier == "done":
             changes.all = _recorded_in_full(journal, changes.all)
         moves = moves_of(changes.all, backwards=backwards)
-        strays = _strays(journal, moves, is_resumed=earlier in ("undoing", "redoing"))
+        is_resumed = earlier in ("undoing", "redoing")
+        strays = _strays(journal, moves, is_resumed=is_resumed)
         mixed = {change.path for change in changes.all if change.is_mixed}
+        adopted = set(map(os.fsdecode, header.adopted.get(verb, ())))
+        users = mixed | strays.keys() | (set() if is_resumed else adopted)
         files = (move.path for move in moves if move.start and move.start.is_file)
         in_use = list(filter(is_being_written, files))
-        if (strays or mixed or in_use) and not force:
-            raise Conflict(sorted(mixed | strays.keys()), in_use)
+        if (users or in_use) and not force:
+            raise Conflict(sorted(users), in_use)
+        header.adopted[verb] = sorted(map(os.fsencode, users | adopted))
         if strays:
             _adopt(journal, changes.all, strays, backwards)
             moves = moves_of(changes.all, backwards=backwards)

@@ -59,6 +59,10 @@ class Attempt:
         used_proxy = self._proxy is not None and self._proxy.was_used
         return is_unseen or used_proxy or self._is_unrecorded or self.process.has_acted
 
+    @property
+    def proxy_failure(self) -> str:
+        return self._proxy.failure if self._proxy else ""
+
     def take_denials(self) -> list[Denial]:
         new = self.process.denials[self._denials_taken :]
         self._denials_taken += len(new)

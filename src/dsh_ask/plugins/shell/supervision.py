@@ -75,6 +75,8 @@ class Supervision:
         is_unseen = grant == "unconfined" or (grant == "workspace" and not launcher.SEES_CALLS)
         if is_unseen and commands.api.permission != "read-only" and not commands.snapshot().fits():
             reason = f"{reason} {t('sandbox.cannot_be_undone')}".strip()
+        elif grant == "unconfined":
+            reason = f"{reason} {t('sandbox.outside_not_undone')}".strip()
         self.access.obtain(grant, reason, targets)
 
     def open_workspace(self, reason: str) -> None:

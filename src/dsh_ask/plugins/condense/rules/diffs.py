@@ -6,6 +6,7 @@ from dsh_ask.plugins.condense.rules.fitting import share_between_files
 from dsh_ask.plugins.condense.rules.view import Verbatim, View
 
 _HUNK = re.compile(r"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
+_COMMIT = re.compile(r"(?:commit )?[0-9a-f]{7,64}\b")
 _HEADER = re.compile(r"(?:index|---|\+\+\+|new|old mode|deleted|rename|copy|Binary|(?:dis)?similarity) ")
 
 
@@ -21,7 +22,8 @@ def protect(lines: list[str], view: View) -> list[str]:
             files.append(lines[at:end])
     gaps.append(lines[end:])
     result = gaps[0]
-    for shown, gap in zip(share_between_files(files, view), gaps[1:], strict=True):
+    is_history = any(_COMMIT.match(line) for gap in gaps[1:-1] for line in gap)
+    for shown, gap in zip(share_between_files(files, view, is_ranked=is_history), gaps[1:], strict=True):
         result += [*map(Verbatim, shown), *gap]
     return result
 

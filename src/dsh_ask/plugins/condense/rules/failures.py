@@ -1,6 +1,7 @@
 """Failed tests. Those with the very same evidence are shown once, and the rest of them named and located."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import takewhile
 
@@ -135,6 +136,10 @@ def _trim_recap(lines: list[str], names: set[str], view: View) -> list[str]:
     """pytest ends by listing the failures again, with a cut-off message each."""
     recaps = {at: found for at, line in enumerate(lines) if (found := _RECAP.fullmatch(line[:2000]))}
     known = {at for at, found in recaps.items() if found[2].replace("::", ".") in names}
-    if len(known) > _MOST_IN_DETAIL:
-        return drop(lines, known, view.omitted(len(known), "lines naming the failures above"))
-    return [recaps[at][1] if at in known else line for at, line in enumerate(lines)]
+    lines = [recaps[at][1] if at in known else line for at, line in enumerate(lines)]
+    # Only this list tells apart the tests of one name in several files.
+    counts = Counter(found[2] for found in recaps.values())
+    needless = {at for at in known if counts[recaps[at][2]] == 1}
+    if len(needless) > _MOST_IN_DETAIL:
+        return drop(lines, needless, view.omitted(len(needless), "lines naming the failures above"))
+    return lines

@@ -7,6 +7,8 @@ from dsh_ask.plugins.condense.rules.view import View, speaks_of_trouble
 
 _MARKER_ROOM = 100
 _BATCH = 100
+# A smaller share shows little but a file's heading.
+_USEFUL_SHARE = 300
 
 
 def fit(text: str, view: View, *, is_raw: bool) -> str:
@@ -42,8 +44,11 @@ def _alarms(lines: list[str], room: int) -> list[str]:
     return alarms
 
 
-def share_between_files(files: list[list[str]], view: View) -> list[list[str]]:
-    """Cut the longest first, so that every file keeps its heading and a huge one hides no other."""
+def share_between_files(files: list[list[str]], view: View, *, is_ranked: bool = False) -> list[list[str]]:
+    """Cut the longest first, so that every file keeps its heading and a huge one hides no other.
+
+    `is_ranked` says that the first matter most. If not all can be shown, those are, and `fit` cuts the rest.
+    """
     sizes = sorted(sum(map(len, lines)) + len(lines) for lines in files)
     room = view.limit * 9 // 10
     if sum(sizes) <= room:
@@ -54,6 +59,8 @@ def share_between_files(files: list[list[str]], view: View) -> list[list[str]]:
         if size > share:
             break
         room -= size
+    if is_ranked and share < _USEFUL_SHARE:
+        share = view.limit // 16
     return [_first_lines(lines, share, view) for lines in files]
 
 
