@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import signal
 import time
 from base64 import b64encode
@@ -213,3 +214,13 @@ def test_the_users_version_is_still_theirs_after_it_was_forced_away_and_brought_
     code, said = work.verb(verb)
     assert code == 1 and "You have changed a since" in said and work.tree() == mine
     assert work.verb(verb, "--force")[0] == 0 and "mine" not in (work.folder / "a").read_text()
+
+
+def test_the_model_is_told_only_where_undoing_and_redoing_ended_up(work, model):
+    work.ask("echo 1 > a", question="first")
+    work.ask("echo 2 > b", question="second")
+    for verb in ("undo", "undo", "redo", "undo", "redo"):
+        assert work.verb(verb)[0] == 0
+    work.ask("true")
+    told = re.findall(r"the user (\w+) all your changes for the request '(\w+)'", model.requests[-1].text)
+    assert told == [("undid", "second"), ("redid", "first")]

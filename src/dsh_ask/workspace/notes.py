@@ -31,18 +31,23 @@ class UndoNote:
         """The names of `items` are relative to `cwd`."""
         from datetime import datetime
 
-        did, gone = ("undid", "added") if verb == "undo" else ("redid", "removed")
-        names = [
-            f"{cwd / item.name} ({'removed' if item.kind == gone else 'restored'})"
-            for item in items[:_MOST_NAMED]
-        ]
+        earlier, opposite = self.read(), _account("redo" if verb == "undo" else "undo", question, items, cwd)
+        if earlier.endswith(opposite):  # Only where it ended up matters.
+            earlier = earlier.removesuffix(opposite).rpartition("\n")[0]
         # The time tells one undo from an earlier one of the same files.
         moment = datetime.now().isoformat(" ", "milliseconds")
-        text = "\n".join(
-            [f"At {moment} the user {did} all your changes for the request {question!r}:", *names]
-        )
-        write_private(self._path, f"{self.read()}\n{text}".strip().encode(errors="replace"))
+        text = f"{earlier}\nAt {moment} {_account(verb, question, items, cwd)}"
+        write_private(self._path, text.lstrip().encode(errors="replace"))
         prune(self._path.parent.iterdir(), count=_MOST_SESSIONS)
 
     def clear(self) -> None:
         self._path.unlink(missing_ok=True)
+
+
+def _account(verb: "Verb", question: str, items: "Sequence[ReportEntry]", cwd: Path) -> str:
+    did, gone = ("undid", "added") if verb == "undo" else ("redid", "removed")
+    names = [
+        f"{cwd / item.name} ({'removed' if item.kind == gone else 'restored'})"
+        for item in items[:_MOST_NAMED]
+    ]
+    return "\n".join([f"the user {did} all your changes for the request {question!r}:", *names])
