@@ -110,7 +110,7 @@ class CommandJob:
         if supervision.minor and self.process.exit_code:
             yield f"[sandbox] Blocked, which may be why it failed: {denials.for_model(supervision.minor)}."
         if self.process.exit_code and (failure := supervision.attempt.proxy_failure):
-            yield f"[sandbox] A connection was allowed, but the proxy could not make it: {failure}"
+            yield f"[sandbox] It wanted a connection, and the proxy could not make it: {failure}"
         # A refused read leaves no record, so the program's own complaint is all there is to go by.
         if policy and re.search("(?i)permission denied|not permitted|EACCES", printed):
             for path, store in self._commands.stores.items():

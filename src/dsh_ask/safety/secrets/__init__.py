@@ -92,10 +92,11 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         """Replace every secret, and every lone surrogate, which no log or request can hold."""
-        try:
-            text.encode()
-        except UnicodeEncodeError:
-            text = text.encode(errors="replace").decode()
+        if not text.isascii():
+            try:
+                text.encode()  # Only a test, so that a large text is not kept twice.
+            except UnicodeEncodeError:
+                text = text.encode(errors="replace").decode()
         return self.hide(text)[0]
 
     def mask_excerpts(self, excerpts: list[str], wholes: Iterable[str]) -> list[str]:

@@ -24,7 +24,7 @@ from dsh_ask.plugins.condense.rules import (
     sections,
     tables,
 )
-from dsh_ask.plugins.condense.rules.fitting import fit
+from dsh_ask.plugins.condense.rules.fitting import fit, size_of
 from dsh_ask.plugins.condense.rules.view import Verbatim, View
 from dsh_ask.plugins.condense.tokens import estimate_tokens
 
@@ -91,7 +91,7 @@ def _shorten(text: str, view: View) -> str:
             lines = _apply(rule, lines, view, must_save=True)
     if view.intent in ("watch", "named", "run") and _is_worth_running(_fold_blocks, lines, view):
         lines = _fold_blocks(lines, view)
-    if _size(lines) > view.limit and _is_worth_running(logs.fold_any_lines, lines, view):
+    if size_of(lines) > view.limit and _is_worth_running(logs.fold_any_lines, lines, view):
         lines = _apply(logs.fold_any_lines, lines, view, must_save=True)
     return _if_clearly_smaller("\n".join([*lines, ""]), _if_clearly_smaller(plain, text))
 
@@ -102,13 +102,13 @@ def _is_huge(size: int, view: View) -> bool:
 
 def _is_worth_running(rule: Rule, lines: list[str], view: View) -> bool:
     """Nearly all of a huge text will be cut, unless a rule folds a good part of it."""
-    if not _is_huge(_size(lines), view):
+    if not _is_huge(size_of(lines), view):
         return True
     if rule in _RESHAPING:  # These keep every value.
         return False
     sample = _sample(lines)
     most_left = _MOST_LEFT_BY_LAST_RULE if rule is logs.fold_any_lines else _MOST_LEFT_OF_SAMPLE
-    return _size(rule(sample, view)) < _size(sample) * most_left
+    return size_of(rule(sample, view)) < size_of(sample) * most_left
 
 
 def _sample(lines: list[str]) -> list[str]:
@@ -130,10 +130,6 @@ def _apply(rule: Rule, lines: list[str], view: View, *, must_save: bool) -> list
             after = before
         result += after
     return result
-
-
-def _size(lines: list[str]) -> int:
-    return sum(map(len, lines)) + len(lines)
 
 
 def _tokens(lines: list[str]) -> int:

@@ -9,6 +9,12 @@ _MARKER_ROOM = 100
 _BATCH = 100
 # A smaller share shows little but a file's heading.
 _USEFUL_SHARE = 300
+_RANKED_SHARES = 16
+
+
+def size_of(lines: list[str]) -> int:
+    """In characters, with a line end for each."""
+    return sum(map(len, lines)) + len(lines)
 
 
 def fit(text: str, view: View, *, is_raw: bool) -> str:
@@ -17,7 +23,7 @@ def fit(text: str, view: View, *, is_raw: bool) -> str:
         return text
     room = max(view.limit - 3 * _MARKER_ROOM, 0)
     lines = [_clip(line, room // 4, view) for line in text.split("\n")]
-    if sum(map(len, lines)) + len(lines) <= view.limit:
+    if size_of(lines) <= view.limit:
         return "\n".join(lines)
     start = _count_fitting(lines, room // 2)
     end = len(lines) - _count_fitting(reversed(lines), room // 4)
@@ -49,7 +55,7 @@ def share_between_files(files: list[list[str]], view: View, *, is_ranked: bool =
 
     `is_ranked` says that the first matter most. If not all can be shown, those are, and `fit` cuts the rest.
     """
-    sizes = sorted(sum(map(len, lines)) + len(lines) for lines in files)
+    sizes = sorted(map(size_of, files))
     room = view.limit * 9 // 10
     if sum(sizes) <= room:
         return files
@@ -60,7 +66,7 @@ def share_between_files(files: list[list[str]], view: View, *, is_ranked: bool =
             break
         room -= size
     if is_ranked and share < _USEFUL_SHARE:
-        share = view.limit // 16
+        share = view.limit // _RANKED_SHARES
     return [_first_lines(lines, share, view) for lines in files]
 
 
