@@ -74,7 +74,10 @@ def first_word(ollama_model):
         for country in COUNTRIES:
             for side, flags in sides.items():
                 session = "--new" if kind == "new" else f"--session={side}-{run}"
-                times[side].append(ask(*flags, session, form.format(country)).first_word)
+                answer = ask(*flags, session, form.format(country))
+                if not answer.text:
+                    sys.exit(f"{side} gave no answer.")
+                times[side].append(answer.first_word)
         for side, (_, *warm) in times.items():
             print(f"{kind}, {side}: median {median(warm):.2f} s of", *(f"{each:.2f}" for each in warm))
 
